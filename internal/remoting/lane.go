@@ -21,6 +21,9 @@ type lane[Job any] struct {
 	// Guarded by gate.mu.
 	queue []Job
 	more  chan struct{} // wakes the goroutine; nil while there is none
+	lent  bool          // the read loop is to run the queue. Only it sets this, so it may read it unlocked.
+
+	spare []Job // the read loop's other queue
 }
 
 // gate counts a lane's unfinished jobs, and lets the read loop wait on that count.
@@ -36,6 +39,47 @@ func (l *lane[Job]) add(job Job) {
 	defer l.mu.Unlock()
 	l.queue = append(l.queue, job)
 	l.unfinished++
+	l.wakeLocked()
+}
+
+// borrow lets the read loop run an idle lane's next jobs itself, which spares waking another thread. It must
+// call runBorrowed or giveBack before it waits for anything.
+func (l *lane[Job]) borrow() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lent = l.lent || l.unfinished == 0
+}
+
+// runBorrowed runs what has been added since borrow, unless that is more than jobsMax, and gives the lane back.
+func (l *lane[Job]) runBorrowed(jobsMax int) {
+	if !l.lent {
+		return
+	}
+	defer l.giveBack()
+	jobs := l.spare[:0]
+	l.mu.Lock()
+	if len(l.queue) <= jobsMax {
+		jobs, l.queue = l.queue, jobs
+	}
+	l.mu.Unlock()
+	l.runAll(jobs)
+	l.spare = jobs
+}
+
+// giveBack leaves a borrowed lane's jobs to its own goroutine.
+func (l *lane[Job]) giveBack() {
+	if l.lent {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.lent = false
+		l.wakeLocked()
+	}
+}
+
+func (l *lane[Job]) wakeLocked() {
+	if l.lent || len(l.queue) == 0 {
+		return
+	}
 	if l.more == nil {
 		l.more = make(chan struct{}, 1)
 		go l.work(l.more)
@@ -63,14 +107,20 @@ func (l *lane[Job]) work(more <-chan struct{}) {
 			l.mu.Unlock()
 			return
 		}
-		jobs, l.queue = l.queue, jobs[:0]
-		l.mu.Unlock()
-		if len(jobs) > 0 {
-			l.run(jobs)
-			clear(jobs)
-			l.finish(len(jobs))
+		if jobs = jobs[:0]; !l.lent {
+			jobs, l.queue = l.queue, jobs
 		}
+		l.mu.Unlock()
+		l.runAll(jobs)
 		idle.Reset(laneLinger)
+	}
+}
+
+func (l *lane[Job]) runAll(jobs []Job) {
+	if len(jobs) > 0 {
+		l.run(jobs)
+		clear(jobs)
+		l.finish(len(jobs))
 	}
 }
 

@@ -147,3 +147,22 @@ func TestOffsetsAndTimesOfAQueue(t *testing.T) {
 	equal(t, "oldest time", c.ok(wire.CodeEarliestTime, queueFields(nil), "").Fields["timestamp"], fmt.Sprint(stored))
 	c.expect(wire.InvalidParameter, "boundaryType", wire.CodeOffsetByTime, queueFields(fields{"timestamp": "1", "boundaryType": "NEAR"}), "")
 }
+
+func TestConsumerThatCatchesUpGetsEveryAnswerWhateverElseItAsks(t *testing.T) {
+	c := start(t, nil)
+	body := strings.Repeat("x", 20<<10)
+	c.send("red", body)
+	for _, inFlight := range []int{1, 8, 300} {
+		for range 80 { // from the 64th on, the read loop may run them
+			equal(t, "the body is whole", bodies(t, c.ok(wire.CodePull, pullFields(0, fields{"maxMsgNums": "1"}), "")) == body, true)
+		}
+		var replies []<-chan wire.Response
+		for range inFlight {
+			replies = append(replies, c.begin(wire.CodePull, pullFields(0, fields{"maxMsgNums": "1"}), ""))
+		}
+		c.send("red", "between the pulls")
+		for _, reply := range replies {
+			equal(t, "the body is whole", bodies(t, receive(t, reply)) == body, true)
+		}
+	}
+}

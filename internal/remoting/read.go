@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"strings"
+	"time"
 
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/message"
@@ -11,7 +12,7 @@ import (
 
 // gatherBytesMax is how much the read lane collects for one write. With more, the client would stand idle while the
 // lane gathers, and the lane while the client reads.
-const gatherBytesMax = 128 << 10
+const gatherBytesMax = 256 << 10
 
 // read is a job of the read lane: a pull, a query, or the mark that nothing more will be asked.
 type read struct {
@@ -45,7 +46,7 @@ var lookUpHandlers = map[int32]func(*session, *args) (answer, error){
 }
 
 func (s *session) runReads(jobs []*read) {
-	open := true
+	open, found, began := true, 0, time.Now()
 	for _, job := range jobs {
 		// Wait for a slow client only here, with nothing gathered and so nothing pinned.
 		if s.reading.answers.Bytes() == 0 {
@@ -65,15 +66,18 @@ func (s *session) runReads(jobs []*read) {
 			job.kept = 0
 		}
 		if max(s.reading.answers.Bytes(), s.reading.messages.Bytes) >= gatherBytesMax {
-			s.sendGathered()
+			found += s.sendGathered()
 		}
 	}
-	s.sendGathered()
+	found += s.sendGathered()
+	s.catchUp.ran(found, time.Since(began))
 }
 
-func (s *session) sendGathered() {
+// sendGathered returns the bytes of the messages that it sent.
+func (s *session) sendGathered() int {
+	defer s.reading.messages.Release()
 	s.conn.Send(&s.reading.answers)
-	s.reading.messages.Release()
+	return s.reading.messages.Bytes
 }
 
 func (s *session) runQuery(job *read) {

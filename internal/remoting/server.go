@@ -8,7 +8,7 @@
 //	settle lane   what decides a stored message's fate: it may read the disk, but does not wait for its record
 //	tier lane     those of the settle lane whose message is only in the tier
 //	pops          a goroutine each, since a pop waits for its leases to be committed
-//	read lane     pulls, which may wait for the disk but not for the tier
+//	read lane     pulls, which may wait for the disk but not for the tier; see catchUp for when the read loop runs it
 //	look-up lane  seeks, and messages by id or key, which may wait for the tier; a tool's questions to a consumer
 //	control lane  the rest, in order; most of it waits for a record to be committed
 package remoting
@@ -51,6 +51,7 @@ type session struct {
 
 	reads   lane[*read]
 	reading reading
+	catchUp catchUp
 	lookUps lane[*wire.Frame]
 	found   reader.Batch // only the look-up lane touches it
 	control lane[*wire.Frame]
@@ -58,6 +59,11 @@ type session struct {
 
 // Handle implements wire.Handler.
 func (s *session) Handle(f *wire.Frame) {
+	if s.catchUp.goesOnWith(f.Code) {
+		s.reads.borrow()
+	} else {
+		s.reads.giveBack()
+	}
 	if !s.permits(f) {
 		return
 	}
@@ -97,6 +103,7 @@ func (s *session) Handle(f *wire.Frame) {
 // admit waits for a place in a lane and for the memory to keep f there.
 func (s *session) admit(lane *gate, f *wire.Frame) bool {
 	if lane.full() {
+		s.reads.giveBack()
 		s.writer.Flush()
 		s.conn.Flush()
 		lane.awaitRoom()
@@ -117,7 +124,10 @@ func (s *session) Oversized(f *wire.Frame, bodyBytes int) {
 }
 
 // Drained implements wire.Handler.
-func (s *session) Drained() { s.writer.Flush() }
+func (s *session) Drained() {
+	s.writer.Flush()
+	s.reads.runBorrowed(catchUpJobsMax)
+}
 
 // Finish implements wire.Handler.
 func (s *session) Finish() {
