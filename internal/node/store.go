@@ -105,6 +105,8 @@ func (s *Store) open(ctx context.Context) error {
 	// Opening the log repairs it, and a store that is refused must be left as it was.
 	if err := state.CheckFormat(state.Options{FS: o.FS, Root: o.Config.RootDir, Group: s.identity.Group}); err != nil {
 		return err
+	} else if err := replica.CheckVoteFormat(o.FS, o.Config.RootDir); err != nil {
+		return err
 	}
 	if err := s.watchSpace(); err != nil {
 		return err

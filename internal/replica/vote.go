@@ -36,6 +36,14 @@ func (v *votes) encode() []byte {
 	return le.AppendUint64(le.AppendUint64(le.AppendUint64(nil, v.stored.term), v.stored.vote), v.commit)
 }
 
+// CheckVoteFormat fails if the vote is a later release's, and changes nothing. Open reports any other fault.
+func CheckVoteFormat(fsys disk.FS, root string) error {
+	if _, err := disk.ReadSlotFile(fsys, filepath.Join(root, VoteFile)); errors.Is(err, disk.ErrVersion) {
+		return err
+	}
+	return nil
+}
+
 func openVotes(fsys disk.FS, root string) (*votes, error) {
 	name := filepath.Join(root, VoteFile)
 	file, data, err := disk.OpenSlotFile(fsys, name)
