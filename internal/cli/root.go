@@ -34,6 +34,9 @@ func Main() int {
 	return a.run(context.Background(), os.Args[1:])
 }
 
+// Commands returns the tree of commands, to be looked at and not run.
+func Commands() *cobra.Command { return new(app).rootCommand() }
+
 func (a *app) run(ctx context.Context, args []string) (exitCode int) {
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // never nil, for which cobra reads os.Args

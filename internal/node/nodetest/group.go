@@ -47,7 +47,7 @@ func NewGroup(t testing.TB, size int, adjust func(*config.Config)) *Group {
 	}
 	g := &Group{t: t}
 	for i, l := range listeners {
-		n := newNode(t, func(c *config.Config) {
+		n := New(t, func(c *config.Config) {
 			c.Peers, c.ReplicaName = slices.Clone(peers), peers[i].Name
 			if adjust != nil {
 				adjust(c)

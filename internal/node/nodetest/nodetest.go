@@ -29,12 +29,13 @@ type Node struct {
 // Start runs a node on a new store. adjust, if not nil, may change its settings first.
 func Start(t testing.TB, adjust func(*config.Config)) *Node {
 	t.Helper()
-	n := newNode(t, adjust)
+	n := New(t, adjust)
 	n.Restart()
 	return n
 }
 
-func newNode(t testing.TB, adjust func(*config.Config)) *Node {
+// New is Start, but leaves the first start to Restart.
+func New(t testing.TB, adjust func(*config.Config)) *Node {
 	c := config.Default()
 	c.RootDir, c.NameServicePort, c.BrokerPort, c.AdminPort, c.GRPCPort = t.TempDir(), 0, 0, 0, 0
 	c.DiskUsedMaxPercent, c.DiskReserveBytes = 0, 16<<20 // however full this machine's disk is
