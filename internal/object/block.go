@@ -61,8 +61,16 @@ func (b *Block) Open(stored []byte) (Messages, error) { return b.OpenIn(new(Room
 
 // OpenIn is Open for messages that are needed only until the room is used again.
 func (b *Block) OpenIn(room *Room, stored []byte) (Messages, error) {
-	if err := b.Check(stored); err != nil || b.Count == 0 {
+	if err := b.Check(stored); err != nil {
 		return nil, err
+	}
+	return b.Inflate(room, stored)
+}
+
+// Inflate is OpenIn for bytes that have passed Check.
+func (b *Block) Inflate(room *Room, stored []byte) (Messages, error) {
+	if b.Count == 0 {
+		return nil, nil
 	}
 	room.raw = slices.Grow(room.raw[:0], int(b.RawBytes+overrun))
 	room.all = slices.Grow(room.all[:0], int(min(b.Count, b.RawBytes/64)))

@@ -75,14 +75,18 @@ func (c *cache) init(limit int64, life time.Duration) {
 	c.blocks, c.last, c.limit, c.life = map[blockKey]*cached{}, map[layerQueue]*cached{}, limit, life
 }
 
-// recent returns the queue's last block, if that is sound and holds the offset. What an offset holds never changes.
+// recent returns the queue's last block or the next, if that is sound and holds the offset. What an offset holds never changes.
 func (c *cache) recent(l state.Layer, q state.QueueKey, offset int64) *cached {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	b := c.last[layerQueue{l, q}]
+	if b != nil && offset >= b.piece.To {
+		b = c.blocks[b.next]
+	}
 	if b == nil || b.element == nil || b.err != nil || offset < b.piece.From || offset >= b.piece.To {
 		return nil
 	}
+	c.last[layerQueue{l, q}] = b
 	c.figures.Accesses, c.figures.Hits = c.figures.Accesses+1, c.figures.Hits+1
 	return b
 }

@@ -40,23 +40,12 @@ func (s *Sealed) open(b *cached) (*opened, error) {
 	}
 	o := spareRooms.Get().(*opened)
 	var err error
-	s.yielding.run(s.State.Updates, func() { o.messages, err = b.piece.Block.OpenIn(&o.room, b.stored) })
+	s.yielding.run(s.State.Updates, func() { o.messages, err = b.piece.Block.Inflate(&o.room, b.stored) })
 	if err != nil {
 		return nil, s.Blame(b.layer, b.piece.Object, err)
 	}
 	s.setOpened(b, o.hold())
 	return o, nil
-}
-
-// openAhead inflates the block after one while that is read.
-func (s *Sealed) openAhead(after *cached) {
-	go func() {
-		if next := s.unreadAfter(after); next != nil { // on a busy machine the reader may have got there first
-			if o, err := s.open(next); err == nil { // the read itself will report it
-				o.release()
-			}
-		}
-	}()
 }
 
 // openedOf holds and returns a block's inflated form, if it has one.

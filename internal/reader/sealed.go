@@ -70,6 +70,7 @@ type Sealed struct {
 	SealedOptions
 	cache
 	yielding yielding
+	openers  openers
 	fetching [2]chan struct{} // by layer, so that a tier that hangs holds up no local read
 	ctx      context.Context
 	cancel   func()
@@ -79,6 +80,7 @@ type Sealed struct {
 func NewSealed(o SealedOptions) *Sealed {
 	s := &Sealed{SealedOptions: o, fetching: [2]chan struct{}{make(chan struct{}, fetchesMax), make(chan struct{}, fetchesMax)}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.openers.after = make(chan *cached, openersQueueMax)
 	s.init(o.CacheBytes, o.CacheLife)
 	return s
 }

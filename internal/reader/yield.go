@@ -13,6 +13,7 @@ const (
 	restPerWait = 10
 	restLeast   = 200 * time.Microsecond // a shorter rest is not worth a timer
 	restMax     = 20 * time.Millisecond
+	writesLapse = 100 * time.Millisecond // after the last write that was seen, and its rest
 )
 
 // yielding makes replays give way to sends.
@@ -27,8 +28,20 @@ func (y *yielding) run(updates func() uint64, work func()) {
 	if rest := y.owed(time.Now()); rest > 0 {
 		time.Sleep(rest)
 	}
-	waited := cpu.GiveWay(work)
+	var waited time.Duration
+	if y.besideWrites(time.Now()) {
+		waited = cpu.GiveWay(work)
+	} else {
+		work()
+	}
 	y.note(time.Now(), waited, updates())
+}
+
+// besideWrites spares a broker that takes none the system calls of giving way.
+func (y *yielding) besideWrites(now time.Time) bool {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	return now.Sub(y.until) < writesLapse
 }
 
 func (y *yielding) owed(now time.Time) time.Duration {

@@ -1,0 +1,52 @@
+package reader
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// openersQueueMax blocks may wait to be inflated ahead. Any more are left to their readers.
+	openersQueueMax = 256
+	// openerLinger keeps an idle opener for the next block, since a new one would have to grow its stack again.
+	openerLinger = 100 * time.Millisecond
+)
+
+// openers inflate the block after one while that is read. They leave a processor to the readers.
+type openers struct {
+	after   chan *cached
+	running atomic.Int32
+}
+
+func (s *Sealed) openAhead(after *cached) {
+	o := &s.openers
+	select {
+	case o.after <- after:
+	default:
+	}
+	if n := o.running.Load(); (n == 0 || len(o.after) > 1 && int(n) < runtime.GOMAXPROCS(0)-1) && o.running.CompareAndSwap(n, n+1) {
+		go s.runOpener()
+	}
+}
+
+// runOpener may end just as a block is queued. That costs only the head start, as its reader inflates it too.
+func (s *Sealed) runOpener() {
+	defer s.openers.running.Add(-1)
+	idle := time.NewTimer(openerLinger)
+	defer idle.Stop()
+	for ; ; idle.Reset(openerLinger) {
+		select {
+		case after := <-s.openers.after:
+			if next := s.unreadAfter(after); next != nil { // on a busy machine the reader may have got there first
+				if o, err := s.open(next); err == nil { // the read itself will report it
+					o.release()
+				}
+			}
+		case <-idle.C:
+			return
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
