@@ -3,14 +3,18 @@ package disk
 // cacheAdviser is a file that has a page cache behind it.
 type cacheAdviser interface {
 	noReadAhead()
+	readDirect(p []byte, off int64) bool
 	evict(off, length int64)
 	writeBack(off, length int64) error
 }
 
 // ReadOnce fills p from off as ReadAt does, and leaves none of it in the page cache,
-// where it would take the place of data that is read often.
+// where it would take the place of data that is read often. Nothing else may use f meanwhile.
 func ReadOnce(f File, p []byte, off int64) (int, error) {
 	if cached, ok := f.(cacheAdviser); ok && len(p) > 0 {
+		if cached.readDirect(p, off) {
+			return len(p), nil
+		}
 		cached.noReadAhead()
 		defer cached.evict(off, int64(len(p)))
 	}
