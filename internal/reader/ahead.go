@@ -10,7 +10,9 @@ import (
 // ten messages. So the index is read ahead, into a table of at most aheadSlots * aheadEntries * 24 bytes.
 const (
 	aheadSlots   = 256
-	aheadEntries = 512
+	aheadEntries = 1024
+	// Nearer to its end, a queue's entries are in memory or in one chunk.
+	aheadEntriesMin = 512
 )
 
 // ahead is a run of one queue's index. An offset's entry never changes, so only the bounds can go stale.
@@ -27,7 +29,7 @@ func (h *Hot) Index(q state.QueueKey, offset int64, dst []state.IndexEntry) (int
 	bounds := h.Bounds(q)
 	slot := &h.ahead[(uint64(q.Topic)*61+uint64(q.ID))%aheadSlots]
 	// Parked messages are read one by one, so there it pays even near the end.
-	if offset < bounds.Hot || offset >= bounds.Max || bounds.Max-offset < aheadEntries && !q.Parks() || !slot.mu.TryLock() {
+	if offset < bounds.Hot || offset >= bounds.Max || bounds.Max-offset < aheadEntriesMin && !q.Parks() || !slot.mu.TryLock() {
 		return h.Store.Index(q, offset, dst)
 	}
 	defer slot.mu.Unlock()

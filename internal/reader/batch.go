@@ -9,7 +9,7 @@ import (
 
 // blocksKeptMax bounds the inflated blocks that a batch keeps alive, which no cache accounts for. A search by key,
 // or a narrow filter, may take one small message from each of a thousand.
-const blocksKeptMax = 8
+const blocksKeptMax = 16
 
 // Batch collects messages without copying them. The zero value is ready, and reads append to it.
 type Batch struct {

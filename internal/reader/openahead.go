@@ -17,6 +17,11 @@ const (
 type openers struct {
 	after   chan *cached
 	running atomic.Int32
+	most    int32
+}
+
+func (o *openers) init() {
+	o.after, o.most = make(chan *cached, openersQueueMax), int32(max(min(runtime.GOMAXPROCS(0), runtime.NumCPU())-1, 1))
 }
 
 func (s *Sealed) openAhead(after *cached) {
@@ -25,7 +30,7 @@ func (s *Sealed) openAhead(after *cached) {
 	case o.after <- after:
 	default:
 	}
-	if n := o.running.Load(); (n == 0 || len(o.after) > 1 && int(n) < runtime.GOMAXPROCS(0)-1) && o.running.CompareAndSwap(n, n+1) {
+	if n := o.running.Load(); (n == 0 || len(o.after) > 1 && n < o.most) && o.running.CompareAndSwap(n, n+1) {
 		go s.runOpener()
 	}
 }

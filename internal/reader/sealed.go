@@ -80,7 +80,7 @@ type Sealed struct {
 func NewSealed(o SealedOptions) *Sealed {
 	s := &Sealed{SealedOptions: o, fetching: [2]chan struct{}{make(chan struct{}, fetchesMax), make(chan struct{}, fetchesMax)}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.openers.after = make(chan *cached, openersQueueMax)
+	s.openers.init()
 	s.init(o.CacheBytes, o.CacheLife)
 	return s
 }
