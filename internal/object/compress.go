@@ -9,11 +9,14 @@ import (
 	"github.com/varvemq/varve/internal/quickzstd"
 )
 
+// A block is well shrunk if at most one in this many of its bytes is left.
+const wellShrunk = 3
+
 // compressor makes the zstd frames of blocks.
 type compressor struct {
 	thorough *zstd.Encoder
-	quick    *quickzstd.Encoder // made when first needed
-	inflated []byte
+	quick    *quickzstd.Encoder
+	scratch  []byte
 }
 
 func newCompressor() compressor {
@@ -23,21 +26,23 @@ func newCompressor() compressor {
 	if err != nil {
 		panic(err) // the options are constants
 	}
-	return compressor{thorough: encoder}
+	return compressor{thorough: encoder, quick: new(quickzstd.Encoder)}
 }
 
-// append appends a frame of raw. A block may become the only copy of its messages, so a frame from our own encoder
-// is kept only if the library's decoder gives them back.
+// append appends a frame of raw. Records that quickzstd shrinks well keep its frame, which takes a third of the library's
+// time to make and inflates faster. Where much is left, the library's shorter matches may save many bytes.
 func (c *compressor) append(dst, raw []byte, hurry bool) []byte {
-	if hurry {
-		if c.quick == nil {
-			c.quick = new(quickzstd.Encoder)
-		}
-		c.inflated = slices.Grow(c.inflated[:0], len(raw)+overrun)
-		with := c.quick.AppendFrame(dst, raw)
-		if back, err := decoder.DecodeAll(with[len(dst):], c.inflated); err == nil && bytes.Equal(back, raw) {
-			return with
+	with := c.quick.AppendFrame(dst, raw)
+	frame := with[len(dst):]
+	if !hurry && len(frame) > len(raw)/wellShrunk {
+		if c.scratch = c.thorough.EncodeAll(raw, c.scratch[:0]); len(c.scratch) < len(frame) {
+			return append(with[:len(dst)], c.scratch...)
 		}
 	}
-	return c.thorough.EncodeAll(raw, dst)
+	// A block may become the only copy of its messages, so our own frame is kept only if the library's decoder gives them back.
+	c.scratch = slices.Grow(c.scratch[:0], len(raw)+overrun)
+	if back, err := decoder.DecodeAll(frame, c.scratch); err == nil && bytes.Equal(back, raw) {
+		return with
+	}
+	return c.thorough.EncodeAll(raw, with[:len(dst)])
 }

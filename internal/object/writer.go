@@ -21,7 +21,7 @@ type Limits struct {
 type Writer struct {
 	// BlockMillis, if not 0, bounds the time between the first and the last message of a block.
 	BlockMillis int64
-	// Hurry makes blocks in about two thirds of the time, and a fifth larger.
+	// Hurry gives blocks that shrink poorly no second, slower try.
 	Hurry bool
 
 	limits     Limits

@@ -7,7 +7,7 @@ import (
 
 // Compressing takes a whole core for as long as it lasts, and sends that share the machine queue up behind it.
 // So while the broker takes writes, packing rests after each block for half as long as that took. It rests ever less
-// as it goes on, and not at all after pacePatience, when it also changes to a quicker encoder.
+// as it goes on, and not at all after pacePatience, when it also keeps to the quicker encoder.
 const (
 	pacePatience = time.Second
 	paceSlice    = 500 * time.Microsecond // a shorter rest is not worth a timer
