@@ -56,7 +56,13 @@ func (r *Replica) Receive(from peer.Origin, m *raftpb.Message) {
 	if ofElection(m) {
 		r.learnCommit(m)
 	}
-	_ = r.node.Step(m) // it refuses only answers from nodes that have left
+	if m.GetType() == raftpb.MsgVoteResp && !m.GetReject() {
+		// Raft lets others' votes elect a node that has yet to store its own. With a stalled disk it would keep the lead
+		// and never serve, and after a crash it could win the same term again. So a vote waits behind this node's writes.
+		r.toWrite = append(r.toWrite, &raftpb.Message{Responses: []*raftpb.Message{m}})
+	} else {
+		_ = r.node.Step(m) // it refuses only answers from nodes that have left
+	}
 	r.collect()
 	if m.GetFrom() == r.leader && m.GetTerm() == r.ballot.term {
 		r.leaderSilent = 0

@@ -124,6 +124,7 @@ func (s *storage) unreadable(err error) error {
 func (s *storage) Entries(low, high, bytesMax uint64) (entries []*raftpb.Entry, err error) {
 	var bytes uint64
 	take := func(e *raftpb.Entry) (more bool) {
+		// Raft would count each entry's fields too. Without them, a message still has fewer entries than a peer takes.
 		if bytes += uint64(len(e.GetData())); bytes > bytesMax && len(entries) > 0 {
 			return false
 		}
