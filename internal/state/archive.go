@@ -92,7 +92,8 @@ func (s *Store) ArchiveNote(name string) (value []byte, err error) {
 // ArchiveRuns visits a queue's runs in order, from the one that holds or follows an offset.
 func (s *Store) ArchiveRuns(q QueueKey, from int64, visit func(ArchiveRun) (more bool)) error {
 	return s.iterate(s.db, queueKey(prefixArchiveRun, q), func(it *pebble.Iterator) error {
-		for ok := it.SeekLT(offsetKey(prefixArchiveRun, q, from+1)) || it.First(); ok; ok = it.Next() {
+		// A second seek would forget that the first has failed.
+		for ok := it.SeekLT(offsetKey(prefixArchiveRun, q, from+1)) || it.Error() == nil && it.First(); ok; ok = it.Next() {
 			r := ArchiveRun{Queue: q, From: parseOffset(it.Key())}
 			if err := s.decode(it.Key(), it.Value(), r.decode); err != nil || r.To > from && !visit(r) {
 				return err

@@ -3,11 +3,13 @@ package state
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -71,6 +73,8 @@ func openEngine(o Options, dir string, mode openMode) (*engine, error) {
 		MaxOpenFiles:       openTablesMax,
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = e.damaged(info.Details) },
+			// Pebble would try a failed compaction again for ever, and in the end stall every write.
+			BackgroundError: func(err error) { pebbleLogger{e}.Errorf("%v", e.check(err)) },
 		},
 	}
 	e.options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
@@ -148,9 +152,9 @@ func (e *engine) damaged(cause error) error {
 	return err
 }
 
-// check classifies an error from a read.
+// check classifies an error from a read. To Pebble, a table that is missing, cut short or on a bad sector is not corrupt.
 func (e *engine) check(err error) error {
-	if err != nil && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist)) {
+	if err != nil && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) || errors.Is(err, syscall.EIO)) {
 		return e.damaged(err)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -67,6 +68,14 @@ func (pebbleFS) ReuseForWrite(_, _ string, _ vfs.DiskWriteCategory) (vfs.File, e
 func (p pebbleFS) Rename(from, to string) error {
 	p.must(p.FS.Rename(from, to))
 	return nil
+}
+
+// Link has Pebble copy on a file system without hard links. Linux calls that EPERM, on which Pebble would give up.
+func (p pebbleFS) Link(from, to string) error {
+	if err := p.FS.Link(from, to); !errors.Is(err, syscall.EPERM) {
+		return err
+	}
+	return errors.ErrUnsupported
 }
 
 func (p pebbleFS) MkdirAll(dir string, _ os.FileMode) error {
