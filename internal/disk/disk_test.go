@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/varvemq/varve/internal/disk"
@@ -156,5 +157,20 @@ func TestWriteGentlyWritesEveryByte(t *testing.T) {
 	check(t, errors.Join(disk.WriteGently(f, want[:7], 0), disk.WriteGently(f, want[7:], 7), f.Sync(), f.Close()))
 	if got, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("the file has %d other bytes: %v", len(got), err)
+	}
+}
+
+func TestAMountPointNeedsNoSyncOfItsParent(t *testing.T) {
+	for _, refusal := range []error{syscall.EINVAL, syscall.EROFS} {
+		fsys := simdisk.New(1)
+		check(t, disk.MakeDir(fsys, "/mnt/disk"))
+		fsys.SetHook(func(op simdisk.Op) error {
+			if op.Kind == simdisk.OpSyncDir && op.Path == "/mnt" {
+				return refusal
+			}
+			return nil
+		})
+		check(t, disk.MakeDir(fsys, "/mnt/disk/store"))
+		wantError(t, disk.MakeDir(fsys, "/mnt/new"), refusal)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 )
 
 // MakeDir makes a directory and its missing parents, and makes them durable.
@@ -24,10 +25,10 @@ func MakeDir(fsys FS, dir string) error {
 	if err := fsys.MkdirAll(dir); err != nil {
 		return err
 	}
-	// A directory that exists may be the unsynced work of a killed process. If
-	// we may not even read its parent, it was made for us by somebody else.
+	// A directory that exists may be the unsynced work of a killed process. If we may not even read its parent, or that
+	// is on a file system without syncs, as a mount point's is under autofs or in an image, somebody else made it for us.
 	err = fsys.SyncDir(parent)
-	if existed && errors.Is(err, fs.ErrPermission) {
+	if existed && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)) {
 		return nil
 	}
 	return err
