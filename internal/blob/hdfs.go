@@ -104,6 +104,9 @@ func (c *hdfsClient) write(ctx context.Context, name string, data *loan) error {
 	if err != nil {
 		return err
 	}
+	if err := c.checkReplicated(name); err != nil {
+		return err
+	}
 	err = data.drain(func(piece []byte, _ int64) (err error) {
 		if len(piece) > 0 {
 			_, err = f.Write(piece)
@@ -125,6 +128,18 @@ func (c *hdfsClient) write(ctx context.Context, name string, data *loan) error {
 		return err
 	}
 	return checkSize(info.Size(), size, nil)
+}
+
+// checkReplicated refuses a new file that has inherited erasure coding. The client would write each stripe as a replica.
+func (c *hdfsClient) checkReplicated(name string) error {
+	info, err := c.Stat(name)
+	if err != nil {
+		return err
+	}
+	if status, _ := info.Sys().(*hdfs.FileStatus); status.GetEcPolicy() != nil {
+		return errors.New("the directory is erasure-coded, which is not supported: give the store one with hdfs ec -setPolicy -replicate")
+	}
+	return nil
 }
 
 // complete closes a file, which the name node allows once the data nodes have reported its block.

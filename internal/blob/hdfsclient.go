@@ -56,6 +56,7 @@ func hdfsOptions(where config.Location) (options hdfs.ClientOptions, err error) 
 		}
 		options.User = current.Username
 	}
+	// DatanodeRecovery stays off: it never tells the name node of the pipeline that it has made.
 	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = nameNodeTimeout, nameNodeTimeout
 	return options, nil
 }

@@ -155,6 +155,7 @@ func TestHDFS(t *testing.T) {
 	t.Run("refusals", func(t *testing.T) {
 		wantRefusal(t, config.Place{URL: "hdfs://" + server.NameNodes + "/varve/refused?user=other"}, "permission denied")
 		wantRefusal(t, config.Place{URL: "hdfs://" + second + "/varve/refused?user=varve"}, "StandbyException")
+		wantRefusal(t, server.Place("striped"), "erasure-coded")
 	})
 	t.Run("a name node that hangs", func(t *testing.T) {
 		silent, err := net.Listen("tcp", "127.0.0.1:0")

@@ -4,7 +4,6 @@ import java.io.InputStreamReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
-import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.MiniDFSCluster;
 import org.apache.hadoop.hdfs.MiniDFSNNTopology;
@@ -34,10 +33,15 @@ public class Cluster {
     MiniDFSCluster cluster = new MiniDFSCluster.Builder(conf, new File("data").getAbsoluteFile())
         .nnTopology(MiniDFSNNTopology.simpleHATopology()).numDataNodes(3).build();
     cluster.transitionToActive(0);
-    FileSystem fs = cluster.getFileSystem(0);
+    var fs = cluster.getFileSystem(0);
     var home = new org.apache.hadoop.fs.Path("/varve");
     fs.mkdirs(home);
     fs.setOwner(home, "varve", "varve");
+    var striped = new org.apache.hadoop.fs.Path(home, "striped");
+    fs.mkdirs(striped);
+    fs.setOwner(striped, "varve", "varve");
+    fs.enableErasureCodingPolicy("XOR-2-1-1024k");
+    fs.setErasureCodingPolicy(striped, "XOR-2-1-1024k");
     answer(0, "127.0.0.1:" + cluster.getNameNodePort(0) + ",127.0.0.1:" + cluster.getNameNodePort(1));
 
     BufferedReader commands = new BufferedReader(new InputStreamReader(System.in));
