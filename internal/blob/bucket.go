@@ -168,8 +168,14 @@ func (b *bucket) Stat(ctx context.Context, name string) (Info, error) {
 		return Info{}, err
 	}
 	info, err := b.client.StatObject(ctx, b.where.Host, b.key(name), minio.StatObjectOptions{})
+	if err = explain(err); errors.Is(err, errBare404) {
+		// The reply to a HEAD never has a body, so only a GET can say what is missing.
+		if err = b.ReadAt(ctx, name, make([]byte, 1), 0); err == nil || errors.Is(err, ErrShort) { // it has come meanwhile
+			err = ErrNotFound
+		}
+	}
 	if err != nil {
-		return Info{}, explain(err)
+		return Info{}, err
 	}
 	return Info{Name: name, Size: info.Size, Modified: info.LastModified}, nil
 }
@@ -212,12 +218,17 @@ func (b *bucket) Delete(ctx context.Context, name string) error {
 	return err
 }
 
+// errBare404 is what the client takes for NoSuchKey, though a proxy with no server behind it answers so too.
+var errBare404 = errors.New("404 Not Found, and not in the words of an S3 server: check the endpoint, and any proxy before it")
+
 // explain turns a server's refusal into one of our errors, or into one line that has its code.
 func explain(err error) error {
 	reply, ok := errors.AsType[minio.ErrorResponse](err)
 	switch {
 	case !ok:
 		return err
+	case reply.Code == minio.NoSuchKey && reply.XMLName.Local == "":
+		return errBare404
 	case reply.Code == minio.NoSuchKey:
 		return ErrNotFound
 	case reply.StatusCode == http.StatusRequestedRangeNotSatisfiable:

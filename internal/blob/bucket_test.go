@@ -75,7 +75,7 @@ func TestAPutIsOneRequestAndIsVerified(t *testing.T) {
 		{200, tagOfX, "", 1, "<nil>"},
 		{200, `"encrypted"`, "1", 2, "<nil>"},
 		{200, `"cut"`, "0", 2, "has 0 bytes of the 1"},
-		{200, "", "", 2, "does not have it"},
+		{200, "", "", 3, "does not have it"},
 		{503, "", "", 1, "put s3://tier/k: SlowDown: refused by the mock"},
 	} {
 		var requests atomic.Int32
@@ -87,7 +87,7 @@ func TestAPutIsOneRequestAndIsVerified(t *testing.T) {
 			case r.Method == http.MethodPut:
 				w.Header().Set("ETag", c.tag)
 			case c.stored == "":
-				w.WriteHeader(http.StatusNotFound)
+				refuse(w, http.StatusNotFound, "NoSuchKey")
 			default:
 				w.Header().Set("Last-Modified", "Mon, 02 Jan 2006 15:04:05 GMT")
 				w.Header().Set("Content-Length", c.stored)
@@ -121,6 +121,21 @@ func TestABadReplyIsNeitherDataNorDamage(t *testing.T) {
 		})).ReadAt(t.Context(), "k", make([]byte, 4), 4)
 		if err == nil || errors.Is(err, blob.ErrNotFound) || errors.Is(err, blob.ErrShort) {
 			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestOnlyTheStoreCanSayThatAnObjectIsMissing(t *testing.T) {
+	for want, reply := range map[string]http.HandlerFunc{
+		"any proxy":    http.NotFound,
+		"NoSuchBucket": func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, "NoSuchBucket") },
+	} {
+		store := mocked(t, "s3://tier?endpoint=s3.example", reply)
+		_, err := store.Stat(t.Context(), "k")
+		for _, err := range []error{err, store.ReadAt(t.Context(), "k", make([]byte, 1), 0), store.Delete(t.Context(), "k"), store.Put(t.Context(), "k", nil)} {
+			if errors.Is(err, blob.ErrNotFound) || !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
 		}
 	}
 }
