@@ -35,8 +35,10 @@ type Store interface {
 	Stat(ctx context.Context, name string) (Info, error)
 	// List visits the objects directly in a directory, in no order. The directory may be "", and need not exist.
 	// Its subdirectories are visited too, with Dir set, and so is what an interrupted Put left, which Delete takes.
+	// Any other object that it visits is durable, even if its Put never returned.
 	List(ctx context.Context, dir string, visit func(Info) error) error
 	// ListAll is List with the names that are not plain, and without symbolic links, which may lead out of the store.
+	// It makes nothing durable.
 	ListAll(ctx context.Context, dir string, visit func(Info) error) error
 	// Delete removes an object. One that is missing is not an error.
 	Delete(ctx context.Context, name string) error

@@ -21,8 +21,8 @@ type provider interface {
 	Create(ctx context.Context, name string, data []byte) error
 	ReadAt(ctx context.Context, name string, dst []byte, offset int64) error
 	Stat(ctx context.Context, name string) (Info, error)
-	// List visits every entry, and symbolic links only if links is set.
-	List(ctx context.Context, dir string, links bool, visit func(Info) error) error
+	// List visits every entry. foreign says that it serves ListAll.
+	List(ctx context.Context, dir string, foreign bool, visit func(Info) error) error
 	Delete(ctx context.Context, name string) error
 	String() string
 	URL() string
@@ -92,20 +92,20 @@ func (c checked) Stat(ctx context.Context, name string) (info Info, err error) {
 }
 
 func (c checked) List(ctx context.Context, dir string, visit func(Info) error) error {
-	return c.list(ctx, dir, checkName, true, visit)
+	return c.list(ctx, dir, checkName, false, visit)
 }
 
 func (c checked) ListAll(ctx context.Context, dir string, visit func(Info) error) error {
-	return c.list(ctx, dir, checkAnyName, false, visit)
+	return c.list(ctx, dir, checkAnyName, true, visit)
 }
 
-func (c checked) list(ctx context.Context, dir string, check func(string) error, links bool, visit func(Info) error) error {
+func (c checked) list(ctx context.Context, dir string, check func(string) error, foreign bool, visit func(Info) error) error {
 	var refusal, stopped error
 	if dir != "" {
 		refusal = check(dir)
 	}
 	err := c.do(ctx, "list", dir, refusal, func() error {
-		return c.provider.List(ctx, dir, links, func(info Info) error {
+		return c.provider.List(ctx, dir, foreign, func(info Info) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}

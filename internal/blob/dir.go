@@ -132,10 +132,15 @@ func (d *directory) Stat(ctx context.Context, name string) (Info, error) {
 // listBatch is how many entries are looked at, or asked for, at a time.
 const listBatch = 1000
 
-func (d *directory) List(ctx context.Context, dir string, links bool, visit func(Info) error) error {
+func (d *directory) List(ctx context.Context, dir string, foreign bool, visit func(Info) error) error {
 	var bases []string
 	err := d.calls.run(ctx, func() (err error) {
-		bases, err = d.fsys.List(d.path(dir))
+		if bases, err = d.fsys.List(d.path(dir)); len(bases) > 0 && !foreign {
+			// A writer may have been killed before its sync, and the caller is about to rely on what it finds.
+			if err = d.fsys.SyncDir(d.path(dir)); disk.HasNoSync(err) {
+				return nil
+			}
+		}
 		return err
 	})
 	if err != nil {
@@ -146,7 +151,7 @@ func (d *directory) List(ctx context.Context, dir string, links bool, visit func
 		err := d.calls.run(ctx, func() error {
 			for _, base := range batch {
 				name := join(dir, base)
-				if !links && d.isLink(name) {
+				if foreign && d.isLink(name) {
 					continue
 				}
 				if found, err := d.fsys.Stat(d.path(name)); err == nil {

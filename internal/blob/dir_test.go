@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -58,6 +59,21 @@ func TestAPowerCutLeavesAllOfAnObjectOrNone(t *testing.T) {
 	}
 	if litter == 0 {
 		t.Error("no list showed what an interrupted put left")
+	}
+}
+
+func TestWhatAListShowsOutlivesAPowerCut(t *testing.T) {
+	for seed := range uint64(20) {
+		d := simdisk.New(seed)
+		var killed *simdisk.Disk
+		d.SetHook(func(simdisk.Op) error { // the last is the sync of the object's name
+			killed = d.AfterKill()
+			return nil
+		})
+		check(t, NewDir(d, "/root").Put(t.Context(), "a", []byte("x")))
+		if seen, kept := names(t, NewDir(killed, "/root"), ""), names(t, NewDir(killed.AfterPowerLoss(), "/root"), ""); !slices.Contains(kept, "a") {
+			t.Fatalf("seed %d: of %q, a power cut left %q", seed, seen, kept)
+		}
 	}
 }
 

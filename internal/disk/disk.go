@@ -98,3 +98,8 @@ type Space struct{ Used, Free int64 }
 func IsFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
 }
+
+// HasNoSync reports whether err is how a read-only or special file system refuses a sync.
+func HasNoSync(err error) bool {
+	return errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
+}

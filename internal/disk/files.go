@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"syscall"
 )
 
 // MakeDir makes a directory and its missing parents, and makes them durable.
@@ -28,7 +27,7 @@ func MakeDir(fsys FS, dir string) error {
 	// A directory that exists may be the unsynced work of a killed process. If we may not even read its parent, or that
 	// is on a file system without syncs, as a mount point's is under autofs or in an image, somebody else made it for us.
 	err = fsys.SyncDir(parent)
-	if existed && (errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)) {
+	if existed && (errors.Is(err, fs.ErrPermission) || HasNoSync(err)) {
 		return nil
 	}
 	return err

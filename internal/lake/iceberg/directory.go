@@ -52,8 +52,10 @@ func (s shelf) newest() version {
 	return s.versions[len(s.versions)-1]
 }
 
-func (d directory) list(ctx context.Context) (s shelf, err error) {
-	err = d.place.Store.ListAll(ctx, d.place.Path(metadataDir), func(info blob.Info) error {
+func (d directory) list(ctx context.Context) (shelf, error) { return d.listBy(ctx, blob.Store.ListAll) }
+
+func (d directory) listBy(ctx context.Context, list func(blob.Store, context.Context, string, func(blob.Info) error) error) (s shelf, err error) {
+	err = list(d.place.Store, ctx, d.place.Path(metadataDir), func(info blob.Info) error {
 		base := path.Base(info.Name)
 		stem, suffix, _ := strings.Cut(base, ".")
 		digits, numbered := strings.CutPrefix(stem, "v")
@@ -76,7 +78,7 @@ func (d directory) list(ctx context.Context) (s shelf, err error) {
 func checksumOf(name string) string { return path.Dir(name) + "/." + path.Base(name) + ".crc" }
 
 func (d directory) load(ctx context.Context) (*metadata, error) {
-	s, err := d.list(ctx)
+	s, err := d.listBy(ctx, blob.Store.List) // which makes a killed writer's commit durable, before anything rests on it
 	if err != nil || len(s.versions) == 0 {
 		return nil, err
 	}
