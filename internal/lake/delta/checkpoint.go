@@ -86,6 +86,10 @@ func (t *table) pointAt(ctx context.Context, version int64, parts []blob.Info) e
 	if err != nil {
 		return err
 	}
+	// On a local disk Hadoop keeps a checksum beside what it writes, and would refuse the new pointer by the old one's.
+	if err := t.place.Store.Delete(ctx, t.place.Path(logDir+"/._last_checkpoint.crc")); err != nil {
+		return err
+	}
 	return t.place.Store.Replace(ctx, t.place.Path(pointerName), text)
 }
 

@@ -109,6 +109,7 @@ func TestATableThatVarveCouldHarmIsRefusedUntouched(t *testing.T) {
 		"knows only 1":       property(versionProperty, "2"),
 		"maps columns":       property("delta.columnMapping.mode", "name"),
 		`constraint "small"`: property("delta.constraints.small", "offset < 5"),
+		"statistics as JSON": property("delta.checkpoint.writeStatsAsJson", "false"),
 		"delta.invariants":   schema(`"metadata":{`, `"metadata":{"delta.invariants":"x",`),
 		"may not be null":    schema(`"nullable":true,"metadata":{}`, `"nullable":false,"metadata":{}`),
 		"to the type short":  schema(`"long"`, `"short"`),
@@ -135,4 +136,40 @@ func TestAnAppendOnlyTableLosesNoRows(t *testing.T) {
 	change.Rewrite = true
 	f.change(change)
 	f.wantFiles("data/b")
+}
+
+func TestHistoryThatTheTableAsksForIsKept(t *testing.T) {
+	for _, c := range []struct {
+		property, value string
+		want            lake.Tidied
+		refusal         string
+	}{
+		{"delta.deletedFileRetentionDuration", "interval 1 week 4 days", lake.Tidied{Snapshots: 3}, ""},
+		{"delta.deletedFileRetentionDuration", "9 DAYS", lake.Tidied{Snapshots: 3, Files: 1}, ""},
+		{"delta.logRetentionDuration", "interval 1000000000 weeks", lake.Tidied{Files: 1}, ""},
+		{"delta.enableExpiredLogCleanup", "false", lake.Tidied{Files: 1}, ""},
+		{"delta.logRetentionDuration", "interval 3", lake.Tidied{}, "should be like"},
+	} {
+		f := newFixture(t)
+		f.append("data/a", lake.Partition{Start: day})
+		f.foreign(`{"commitInfo":{"timestamp":1}}`, f.altered(func(m *metadata) { m.Properties[c.property] = c.value }))
+		f.change(lake.Change{Remove: []lake.File{{Name: "data/a"}}})
+		got, err := f.Tidy(t.Context(), lake.Upkeep{Now: day.AddDate(0, 0, 10), SnapshotsKept: time.Hour})
+		if c.refusal != "" {
+			f.wantError(err, c.refusal)
+		} else {
+			f.check(err)
+		}
+		if got != c.want {
+			t.Errorf("%+v: tidied %+v", c, got)
+		}
+	}
+}
+
+func TestHadoopsChecksumGoesWithThePointerThatItIsOf(t *testing.T) {
+	f := newFixture(t)
+	f.put("_delta_log/._last_checkpoint.crc", "crc")
+	f.change(lake.Change{Marks: map[string]string{"next": "1"}})
+	f.expireAll()
+	f.wantStored("_delta_log/01.checkpoint.parquet", "_delta_log/01.json", pointerName)
 }

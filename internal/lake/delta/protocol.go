@@ -43,6 +43,10 @@ func (h *head) admit() (err error) {
 	if mode := properties["delta.columnMapping.mode"]; mode != "" && !strings.EqualFold(mode, "none") {
 		return fmt.Errorf("it maps columns by %q, which Varve cannot do", mode)
 	}
+	// Its checkpoints would have statistics only as typed columns, and Varve's next would lose them.
+	if strings.EqualFold(properties["delta.checkpoint.writeStatsAsJson"], "false") {
+		return errors.New("it has delta.checkpoint.writeStatsAsJson=false, and Varve needs statistics as JSON")
+	}
 	for key := range properties {
 		if name, ok := strings.CutPrefix(key, "delta.constraints."); ok {
 			return fmt.Errorf("it has the constraint %q, which Varve cannot check", name)

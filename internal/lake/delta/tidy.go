@@ -21,15 +21,19 @@ func (t *table) Tidy(ctx context.Context, upkeep lake.Upkeep) (tidied lake.Tidie
 	if err != nil || h == nil {
 		return tidied, t.describe(err)
 	}
+	filesSince, logSince, err := h.retention(upkeep)
+	if err != nil {
+		return tidied, t.describe(err)
+	}
 	// The files go first, since a checkpoint forgets the removals that have expired.
-	if tidied.Files, err = t.sweep(ctx, h.version, upkeep); err == nil {
-		tidied.Snapshots, err = t.shorten(ctx, l, upkeep.Now.Add(-upkeep.SnapshotsKept))
+	if tidied.Files, err = t.sweep(ctx, h.version, upkeep, filesSince.UnixMilli()); err == nil {
+		tidied.Snapshots, err = t.shorten(ctx, l, filesSince, logSince)
 	}
 	return tidied, t.describe(err)
 }
 
-// sweep deletes the files that were removed before the oldest snapshot kept, and those that were never committed.
-func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep) (deleted int, err error) {
+// sweep deletes the files that were removed by a time in milliseconds, and those that were never committed.
+func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep, since int64) (deleted int, err error) {
 	// Hashes keep this small. A collision only spares a file.
 	seed, needed := maphash.MakeSeed(), map[uint64]bool{}
 	need := func(uri string) {
@@ -40,7 +44,6 @@ func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep) (d
 		needed[maphash.String(seed, t.place.Path(name))] = true
 	}
 	dead := map[string]bool{}
-	since := upkeep.Now.Add(-upkeep.SnapshotsKept).UnixMilli()
 	err = t.replay(ctx, version, func(a action) error {
 		switch {
 		case a.Add != nil:
@@ -88,15 +91,15 @@ func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep) (d
 	return deleted, err
 }
 
-// shorten writes a checkpoint if one is due, and deletes the log that no version since a time needs.
-func (t *table) shorten(ctx context.Context, l listing, since time.Time) (expired int, err error) {
-	oldest, err := t.versionAt(ctx, l, since)
+// shorten writes a checkpoint if one is due, and deletes the log that no version since logSince needs.
+func (t *table) shorten(ctx context.Context, l listing, filesSince, logSince time.Time) (expired int, err error) {
+	oldest, err := t.versionAt(ctx, l, logSince)
 	if err != nil {
 		return 0, err
 	}
 	version := l.newest
 	if last := l.checkpointBy(version); version-last >= checkpointInterval || oldest == version && last < version && version > 0 {
-		if err := t.writeCheckpoint(ctx, version, since.UnixMilli()+1); err != nil {
+		if err := t.writeCheckpoint(ctx, version, filesSince.UnixMilli()+1); err != nil {
 			return 0, err
 		}
 		if l, err = t.list(ctx); err != nil {

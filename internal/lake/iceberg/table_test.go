@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"path"
 	"reflect"
@@ -185,6 +186,36 @@ func TestASnapshotIsKeptFromWhenItWasReplaced(t *testing.T) {
 	f.Tidy(60*24*time.Hour, 0)
 	f.WantFiles(old, 0)
 	f.WantStored(true, laketest.File(0).Name)
+}
+
+func TestHistoryThatTheTableOrABranchAsksForIsKept(t *testing.T) {
+	const year = 365 * 24 * 3600 * 1000
+	for _, c := range []struct {
+		table, branch object
+		expired       int
+	}{
+		{nil, nil, 3},
+		{object{"history.expire.min-snapshots-to-keep": "3"}, nil, 1},
+		{object{"history.expire.min-snapshots-to-keep": "3"}, object{"min-snapshots-to-keep": 2}, 2},
+		{object{"history.expire.max-snapshot-age-ms": fmt.Sprint(year)}, nil, 0},
+		{object{"history.expire.max-snapshot-age-ms": "1000"}, nil, 3},
+		{nil, object{"max-snapshot-age-ms": year}, 0},
+	} {
+		f := newFixture(t)
+		f.edit(func(members object) {
+			members["properties"] = c.table
+			maps.Copy(members["refs"].(object)[mainBranch].(object), c.branch)
+		})
+		for n := range 3 {
+			f.Commit(lake.Change{Add: f.Store(1 + n)})
+		}
+		if got := f.Tidy(0, 0).Snapshots; got != c.expired {
+			t.Errorf("%+v: %d snapshots expired", c, got)
+		}
+	}
+	f := newFixture(t)
+	f.edit(func(members object) { members["properties"] = object{"history.expire.max-snapshot-age-ms": "7d"} })
+	f.wantTidyRefused("not a number")
 }
 
 func TestACommitsCostDoesNotGrowWithAge(t *testing.T) {

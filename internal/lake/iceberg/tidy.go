@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/maphash"
@@ -30,8 +31,11 @@ func (t *Table) tidy(ctx context.Context, upkeep lake.Upkeep, done *lake.Tidied)
 	if m == nil {
 		return err
 	}
-	collect := !strings.EqualFold(m.Properties["gc.enabled"], "false")
-	if expired := m.expired(upkeep.Now.Add(-upkeep.SnapshotsKept)); collect && len(expired) > 0 {
+	collect := strings.EqualFold(cmp.Or(m.Properties["gc.enabled"], "true"), "true")
+	expired := m.expired(upkeep.Now.Add(-upkeep.SnapshotsKept))
+	if err := m.retain(expired, upkeep.Now); err != nil {
+		return err
+	} else if collect && len(expired) > 0 {
 		if m, err = t.keeper.swap(ctx, m, update{millis: m.after(upkeep.Now), expired: expired}); err != nil {
 			return err
 		}
