@@ -8,9 +8,10 @@ import "time"
 //
 // That only works if they do come round, so a wait that falls short is not tried again for a while.
 const (
-	// Syncs shorter than slowSync are cheaper than the wait would be.
+	// Syncs that lag by less than slowSync are cheaper than the wait would be. So are those that are only slow for
+	// their size: there two groups keep both the disk and the processor busy.
 	slowSync = time.Millisecond
-	// A wait lasts at most half a sync, and at most gatherMax.
+	// A wait lasts at most half of that lag, and at most gatherMax.
 	gatherMax = 5 * time.Millisecond
 	// skipsMax entries at most go by between waits that fall short.
 	skipsMax = 128
@@ -67,11 +68,11 @@ func (g *gatherer) end() {
 }
 
 // Gather implements replica.Machine.
-func (s *sequencer) Gather(syncTook time.Duration, syncEnded time.Time) {
-	if syncTook < slowSync {
+func (s *sequencer) Gather(syncLag time.Duration, syncEnded time.Time) {
+	if syncLag < slowSync {
 		return
 	}
-	patience := min(syncTook/2, gatherMax) - time.Since(syncEnded)
+	patience := min(syncLag/2, gatherMax) - time.Since(syncEnded)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if patience <= 0 || len(s.pending) > s.proposed+1 || !s.gatherer.begin() { // an entry that is full goes at once

@@ -23,7 +23,7 @@ type pipeline struct {
 
 	// Each of these belongs to one stage.
 	appending []commitlog.Entry
-	syncTook  time.Duration
+	syncLag   time.Duration
 	syncEnded time.Time
 	applying  []commitlog.Entry
 	applyPos  commitlog.Pos
@@ -143,7 +143,7 @@ func (r *Replica) writeTurn() {
 		r.syncer.wake()
 		return
 	}
-	r.machine.Gather(r.syncTook, r.syncEnded) // without overlap, every sync is this goroutine's
+	r.machine.Gather(r.syncLag, r.syncEnded) // without overlap, every sync is this goroutine's
 	r.run(&r.writer, r.write)
 	r.syncTurn()
 }

@@ -39,8 +39,8 @@ type Machine interface {
 	// Propose returns the payload of the entry with this index, or nil if nothing waits.
 	// The payload must stay unchanged until that entry is applied.
 	Propose(index uint64) []byte
-	// Gather may wait a moment for more to propose, given how long the last sync took and when it ended.
-	Gather(syncTook time.Duration, syncEnded time.Time)
+	// Gather may wait a moment for more to propose, given when the last sync ended, and how much longer it took than its size explains.
+	Gather(syncLag time.Duration, syncEnded time.Time)
 	// Waiting reports whether Propose would return a payload.
 	Waiting() bool
 	// Written says that the entries up to index are in the page cache, and Synced that they are on this node's disk.

@@ -9,6 +9,9 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 )
 
+// timePerByte is what a modest disk takes to move data. That part of a sync is not saved by sharing it.
+const timePerByte = time.Second / 250e6
+
 // write proposes what waits, and puts Raft's new entries in the page cache.
 func (r *Replica) write() error {
 	work, err := r.propose()
@@ -57,7 +60,7 @@ func (r *Replica) propose() (work []*raftpb.Message, err error) {
 		if payload == nil {
 			break
 		}
-		if err := r.node.Propose(payload); err != nil {
+		if err := r.proposeEntry(payload); err != nil {
 			return nil, fmt.Errorf("proposing entry %d: %w", index, err)
 		}
 	}
@@ -65,6 +68,21 @@ func (r *Replica) propose() (work []*raftpb.Message, err error) {
 	work, r.toWrite = r.toWrite, nil
 	r.writing = len(work)
 	return work, nil
+}
+
+// proposeEntry needs mu. Raft copies what it is given, as it must for followers, who may be sent an entry after the
+// machine has reused its memory. With no follower now or on the way, Raft gets an empty entry, and only the log
+// and the machine see the payload. See afterApply for the members that come later.
+func (r *Replica) proposeEntry(payload []byte) error {
+	if !r.members.alone() || r.lead.changeAt > r.applied {
+		return r.node.Propose(payload)
+	} else if err := r.node.Propose(nil); err != nil {
+		return err
+	}
+	r.collect()
+	entries := r.toWrite[len(r.toWrite)-1].Entries
+	entries[len(entries)-1].Data = payload
+	return nil
 }
 
 // sync makes every written entry durable with one call, and only then tells Raft and the leader.
@@ -82,8 +100,9 @@ func (r *Replica) sync() error {
 		return fmt.Errorf("syncing the commit log: %w", err)
 	}
 	r.syncEnded = time.Now()
-	if r.syncTook = r.syncEnded.Sub(began); synced != before { // else the disk was not asked
-		r.syncs.Observe(int64(r.syncTook))
+	took := r.syncEnded.Sub(began)
+	if r.syncLag = took - time.Duration(synced.Pos-before.Pos)*timePerByte; synced != before { // else the disk was not asked
+		r.syncs.Observe(int64(took))
 	}
 	r.machine.Synced(synced.Index)
 	r.mu.Lock()
@@ -143,6 +162,9 @@ func (r *Replica) afterApply(work []*raftpb.Message) error {
 	for _, m := range work {
 		for _, e := range m.Entries {
 			if r.applied = e.GetIndex(); e.GetType() != raftpb.EntryNormal {
+				if r.members.alone() {
+					r.storage.forget(r.applied-1, 0) // they are in the machine's memory, so a new member gets the log's
+				}
 				if err := r.applyMembers(e.GetData()); err != nil {
 					return err
 				}
