@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/netip"
+	"slices"
 )
 
 // AppendID adds the offset message id: the store host and the address, in upper-case hex.
@@ -25,8 +26,10 @@ func ParseID(id string) (Address, error) {
 // AppendHex adds raw in upper-case hex, as clients write ids.
 func AppendHex(dst, raw []byte) []byte {
 	const digits = "0123456789ABCDEF"
-	for _, b := range raw {
-		dst = append(dst, digits[b>>4], digits[b&0xF])
+	dst = slices.Grow(dst, 2*len(raw))
+	text := dst[len(dst):][:2*len(raw)]
+	for i, b := range raw {
+		text[2*i+1], text[2*i] = digits[b&0xF], digits[b>>4]
 	}
-	return dst
+	return dst[:len(dst)+len(text)]
 }

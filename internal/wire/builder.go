@@ -44,16 +44,28 @@ func Begin(buf []byte, h Head) Builder {
 		buf = strconv.AppendInt(append(buf, `{"code":`...), int64(h.Code), 10)
 		buf = strconv.AppendInt(append(buf, `,"flag":`...), int64(h.Flag), 10)
 		buf = strconv.AppendInt(append(buf, `,"opaque":`...), int64(h.Opaque), 10)
-		buf = append(buf, jsonIdentity...)
+		buf = append(append(buf, jsonIdentity...), ',')
 		if h.Remark != "" {
-			buf = appendQuoted(append(buf, `,"remark":`...), []byte(h.Remark))
+			buf = appendQuoted(append(buf, `"remark":`...), []byte(h.Remark), ',')
 		}
-		buf = append(buf, `,"extFields":{`...)
+		buf = append(buf, `"extFields":{`...)
 	}
 	return Builder{buf: buf, start: start, fieldsAt: len(buf), encoding: h.Encoding}
 }
 
 var jsonIdentity = `,"language":"JAVA","version":` + strconv.Itoa(Version)
+
+// resume takes up again a frame that a Builder has ended. f is what it decodes to, and buf ends with its header.
+func resume(buf []byte, start int, f *Frame) Builder {
+	const binaryFixedBytes = 21
+	b := Builder{buf: buf, start: start, fieldsAt: start + prefixBytes + binaryFixedBytes + len(f.Remark), encoding: f.Encoding}
+	if f.Encoding == JSON {
+		if b.buf, b.fieldsAt = buf[:len(buf)-len("}}")], 0; len(f.Fields) > 0 {
+			b.buf = append(b.buf, ',')
+		}
+	}
+	return b
+}
 
 // String adds a field.
 func (b *Builder) String(name, value string) { b.Bytes(name, []byte(value)) }
@@ -72,10 +84,7 @@ func (b *Builder) Bytes(name string, value []byte) {
 		b.buf = append(binary.BigEndian.AppendUint32(buf, uint32(len(value))), value...)
 		return
 	}
-	if len(buf) > b.fieldsAt {
-		buf = append(buf, ',')
-	}
-	b.buf = appendQuoted(append(appendQuoted(buf, []byte(name)), ':'), value)
+	b.buf = appendQuoted(appendQuoted(buf, []byte(name), ':'), value, ',')
 }
 
 // End completes the header and returns the buffer. Exactly bodyBytes must follow it on the connection.
@@ -83,30 +92,10 @@ func (b *Builder) End(bodyBytes int) []byte {
 	if b.encoding == Binary {
 		binary.BigEndian.PutUint32(b.buf[b.fieldsAt-4:], uint32(len(b.buf)-b.fieldsAt))
 	} else {
-		b.buf = append(b.buf, "}}"...)
+		b.buf = append(b.buf[:max(len(b.buf)-1, b.fieldsAt)], "}}"...) // without the last field's comma
 	}
 	headerBytes := len(b.buf) - b.start - prefixBytes
 	binary.BigEndian.PutUint32(b.buf[b.start:], uint32(4+headerBytes+bodyBytes))
 	binary.BigEndian.PutUint32(b.buf[b.start+4:], uint32(b.encoding)<<24|uint32(headerBytes))
 	return b.buf
-}
-
-// appendQuoted appends text as a JSON string.
-func appendQuoted(buf, text []byte) []byte {
-	const hex = "0123456789abcdef"
-	buf = append(buf, '"')
-	plain := 0
-	for i, c := range text {
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		buf = append(buf, text[plain:i]...)
-		if c < ' ' {
-			buf = append(buf, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		} else {
-			buf = append(buf, '\\', c)
-		}
-		plain = i + 1
-	}
-	return append(append(buf, text[plain:]...), '"')
 }

@@ -146,7 +146,9 @@ func (f *Frame) addField(name, value []byte) error {
 	if len(f.Fields) == FieldsMax {
 		return fmt.Errorf("%w: more than %d header fields", ErrGarbled, FieldsMax)
 	}
-	f.Fields = append(f.Fields, Field{name, value})
+	f.Fields = append(f.Fields, Field{})
+	field := &f.Fields[len(f.Fields)-1] // building it on the stack and copying it stalls the processor
+	field.Name, field.Value = name, value
 	return nil
 }
 

@@ -240,3 +240,17 @@ func TestGatherJoinsOnlyPiecesThatAdjoin(t *testing.T) {
 		t.Errorf("the pieces are %s", got)
 	}
 }
+
+func BenchmarkEncodeReceipt(b *testing.B) {
+	buf, id := make([]byte, 0, 1024), []byte("7F00000100002A9F0000000000012345")
+	for b.Loop() {
+		reply := Begin(buf, Ticket(123456789).head(Success, ""))
+		reply.Bytes("msgId", id)
+		reply.Int("queueId", 3)
+		reply.Int("queueOffset", 123456)
+		reply.Bytes("transactionId", id)
+		reply.String("MSG_REGION", "DefaultRegion")
+		reply.String("TRACE_ON", "true")
+		reply.End(0)
+	}
+}

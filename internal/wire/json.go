@@ -1,11 +1,6 @@
 package wire
 
-import (
-	"bytes"
-	"fmt"
-	"unicode/utf16"
-	"unicode/utf8"
-)
+import "fmt"
 
 // decodeJSON parses a header such as
 //
@@ -54,6 +49,7 @@ func (f *Frame) decodeJSONFields(s *scanner) error {
 		return nil
 	}
 	for more := s.open('{', '}'); more; more = s.next('}') {
+		f.takePlainFields(s)
 		name := s.key()
 		if value, ok := s.scalar(); ok {
 			if err := f.addField(name, value); err != nil {
@@ -62,6 +58,29 @@ func (f *Frame) decodeJSONFields(s *scanner) error {
 		}
 	}
 	return nil
+}
+
+// takePlainFields is a short cut through what most of a header is: "name":"value", with no space or escape.
+func (f *Frame) takePlainFields(s *scanner) {
+	data, at, fields := s.data, s.at, f.Fields
+	for len(fields) < min(cap(fields), FieldsMax) && at < len(data) && data[at] == '"' {
+		nameEnd := shortEnd(data, at+1)
+		start := nameEnd + len(`":"`)
+		if start > len(data) || string(data[nameEnd:start]) != `":"` {
+			break
+		}
+		end := start + 1
+		if end >= len(data) || data[end] != '"' || data[start] == '"' || data[start] == '\\' { // most have one digit
+			end = plainEnd(data, start)
+		}
+		if end+2 > len(data) || string(data[end:end+2]) != `",` {
+			break
+		}
+		fields = fields[:len(fields)+1]
+		field := &fields[len(fields)-1]
+		field.Name, field.Value, at = data[at+1:nameEnd:nameEnd], data[start:end:end], end+2
+	}
+	s.at, f.Fields = at, fields
 }
 
 // scanner walks JSON text. After its first problem it stands at the end, so every loop stops.
@@ -118,6 +137,12 @@ func (s *scanner) next(closing byte) bool {
 }
 
 func (s *scanner) key() []byte {
+	if data, at := s.data, s.at; at < len(data) && data[at] == '"' {
+		if end := shortEnd(data, at+1); end+2 <= len(data) && string(data[end:end+2]) == `":` {
+			s.at = end + 2
+			return data[at+1 : end : end]
+		}
+	}
 	if !s.accept('"') {
 		s.fail("a missing key")
 		return nil
@@ -155,6 +180,15 @@ func isLiteralByte(c byte) bool {
 }
 
 func (s *scanner) int32(into *int32) {
+	const digitsThatFit = 9
+	data, end, short := s.data, s.at, int32(0)
+	for ; end < min(len(data), s.at+digitsThatFit) && data[end]-'0' <= 9; end++ {
+		short = short*10 + int32(data[end]-'0')
+	}
+	if end > s.at && end < len(data) && data[end] == ',' {
+		s.at, *into = end, short
+		return
+	}
 	text, ok := s.scalar()
 	if !ok {
 		return
@@ -183,88 +217,4 @@ func (s *scanner) skip(depth int) {
 			s.skip(depth - 1)
 		}
 	}
-}
-
-// text returns the string whose opening quote was just read. Bytes other than escapes pass unchanged.
-func (s *scanner) text() []byte {
-	rest := s.data[s.at:]
-	for i, c := range rest {
-		if c == '"' {
-			s.at += i + 1
-			return rest[:i:i]
-		}
-		if c == '\\' {
-			return s.unescape(i)
-		}
-	}
-	s.fail("an unterminated string")
-	return nil
-}
-
-// unescape finishes a string whose first plain bytes need no change. No escape is shorter than what it
-// stands for, so the result overwrites its own source and needs no buffer.
-func (s *scanner) unescape(plain int) []byte {
-	data, start := s.data, s.at
-	write := start + plain
-	for read := write; read < len(data); {
-		c := data[read]
-		if c == '"' {
-			s.at = read + 1
-			return data[start:write:write]
-		}
-		if c != '\\' {
-			data[write] = c
-			read, write = read+1, write+1
-			continue
-		}
-		r, size := decodeEscape(data[read:])
-		if size == 0 {
-			s.at = read
-			s.fail("a bad escape")
-			return nil
-		}
-		read += size
-		write += utf8.EncodeRune(data[write:], r)
-	}
-	s.fail("an unterminated string")
-	return nil
-}
-
-var escapeLetters, escapeValues = []byte(`"\/bfnrt`), []byte("\"\\/\b\f\n\r\t")
-
-// decodeEscape reads the escape at the start of b. Its size is 0 if it is malformed.
-func decodeEscape(b []byte) (r rune, size int) {
-	if r, ok := decodeHexEscape(b); ok {
-		if !utf16.IsSurrogate(r) {
-			return r, 6
-		}
-		low, _ := decodeHexEscape(b[6:])
-		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
-			return pair, 12
-		}
-		return utf8.RuneError, 6
-	}
-	if len(b) >= 2 {
-		if i := bytes.IndexByte(escapeLetters, b[1]); i >= 0 {
-			return rune(escapeValues[i]), 2
-		}
-	}
-	return 0, 0
-}
-
-func decodeHexEscape(b []byte) (r rune, ok bool) {
-	if len(b) < 6 || b[0] != '\\' || b[1] != 'u' {
-		return 0, false
-	}
-	for _, c := range b[2:6] {
-		switch {
-		case c-'0' <= 9:
-			r = r<<4 | rune(c-'0')
-		case (c|0x20)-'a' < 6:
-			r = r<<4 | rune((c|0x20)-'a'+10)
-		default:
-			return 0, false
-		}
-	}
-	return r, true
 }

@@ -5,7 +5,7 @@ import "github.com/varvemq/varve/internal/auth"
 // Signer signs requests. It is not for concurrent use.
 type Signer struct {
 	key    *auth.Key
-	name   []byte
+	user   Field
 	copied []byte
 	frame  Frame
 }
@@ -15,11 +15,11 @@ func NewSigner(user auth.Credentials) *Signer {
 	if user.Name == "" {
 		return nil
 	}
-	return &Signer{key: auth.NewKey(user.Password), name: []byte(user.Name)}
+	return &Signer{key: auth.NewKey(user.Password), user: Field{[]byte(auth.FieldUser), []byte(user.Name)}}
 }
 
-// Sign writes again, signed, the one frame that buf holds from start on. One that is over a header's limits is left
-// for the server to refuse.
+// Sign signs the one frame, made by a Builder, that buf holds from start on. One that is over a header's limits is
+// left for the server to refuse.
 func (s *Signer) Sign(buf []byte, start int) []byte {
 	if s == nil || len(buf) == start {
 		return buf
@@ -29,11 +29,9 @@ func (s *Signer) Sign(buf []byte, start int) []byte {
 	if f.Decode(s.copied) != nil {
 		return buf
 	}
-	f.Fields = append(f.Fields, Field{[]byte(auth.FieldUser), s.name})
-	b := Begin(buf[:start], Head{Encoding: f.Encoding, Code: f.Code, Opaque: f.Opaque, Flag: f.Flag})
-	for _, field := range f.Fields {
-		b.Bytes(string(field.Name), field.Value)
-	}
+	b := resume(buf[:len(buf)-len(f.Body)], start, f)
+	f.Fields = append(f.Fields, s.user)
+	b.Bytes(auth.FieldUser, s.user.Value)
 	b.Bytes(auth.FieldSignature, auth.Sign(s.key, f.Fields, f.Body))
 	return append(b.End(len(f.Body)), f.Body...)
 }
