@@ -14,6 +14,7 @@ const (
 	fieldUniqueKey = "_UNIQUE_KEY_QUERY" // so does Java before 4.9.4
 
 	textBytesKeptMax = 4 << 10
+	encodedBytes     = (signatureBytes + 2) / 3 * 4 // of a signature in base64
 )
 
 // Field is one field of a classic request's header.
@@ -40,16 +41,17 @@ func Verify[F ~Field](s *Session, fields []F, body []byte) (*Principal, error) {
 		return p, nil
 	case len(name) == 0:
 		return nil, errUnsigned
-	case len(encoded) != base64.StdEncoding.EncodedLen(signatureBytes):
+	case len(encoded) != encodedBytes:
 		return nil, errWrong
 	}
 	size, _ := base64.StdEncoding.Decode(room[:], encoded) // what is cut short does not match
 	sortFields(s.key, fields)
-	ok := s.signs(room[:size], signedText(s.key, fields, FieldSignature), body) || doubtful &&
-		(s.signs(room[:size], signedText(s.key, fields, fieldToken), body) || s.signs(room[:size], signedText(s.key, fields, fieldUniqueKey), body))
-	if cap(s.key.text) > textBytesKeptMax {
-		s.key.text = nil
+	signsWithout := func(field string) bool {
+		text, _, _ := signedText(s.key, fields, field)
+		return s.signs(room[:size], text, body)
 	}
+	ok := signsWithout(FieldSignature) || doubtful && (signsWithout(fieldToken) || signsWithout(fieldUniqueKey))
+	s.key.shrink()
 	return s.verdict(name, ok)
 }
 
@@ -82,10 +84,16 @@ func isOrderOf[F ~Field](order []uint8, fields []F) bool {
 	if len(order) != len(fields) {
 		return false
 	}
+	var before []byte
 	for i, at := range order {
-		if int(at) >= len(fields) || i > 0 && compareNames(Field(fields[order[i-1]]).Name, Field(fields[at]).Name) >= 0 {
+		if int(at) >= len(fields) {
 			return false
 		}
+		name := Field(fields[at]).Name
+		if plainlyAfter := len(before) > 0 && len(name) > 0 && before[0] < name[0]; !plainlyAfter && i > 0 && bytes.Compare(before, name) >= 0 {
+			return false
+		}
+		before = name
 	}
 	return true
 }
@@ -98,21 +106,40 @@ func compareNames(a, b []byte) int {
 	return bytes.Compare(a, b)
 }
 
-func signedText[F ~Field](k *Key, fields []F, without string) []byte {
-	text := k.text[:0]
+// signedText also returns the request's FieldUser and FieldSignature.
+func signedText[F ~Field](k *Key, fields []F, without string) (text, user, signature []byte) {
+	text = k.text[:0]
 	for _, i := range k.order {
-		if f := Field(fields[i]); string(f.Name) != FieldSignature && string(f.Name) != without {
-			text = append(text, f.Value...)
+		name, value := Field(fields[i]).Name, Field(fields[i]).Value
+		if string(name) == FieldUser {
+			user = value
+		}
+		switch {
+		case string(name) == FieldSignature:
+			signature = value
+		case string(name) == without:
+		case len(value) == 1: // as many are; it spares a call
+			text = append(text, value[0])
+		default:
+			text = append(text, value...)
 		}
 	}
 	k.text = text
-	return text
+	return text, user, signature
+}
+
+// shrink keeps one large header from pinning memory for the life of a connection.
+func (k *Key) shrink() {
+	if cap(k.text) > textBytesKeptMax {
+		k.text = nil
+	}
 }
 
 // Sign returns the FieldSignature of a request. It is valid until the key is next used.
 func Sign[F ~Field](k *Key, fields []F, body []byte) []byte {
 	sortFields(k, fields)
-	sum := k.sign(signedText(k, fields, FieldSignature), body)
+	text, _, _ := signedText(k, fields, FieldSignature)
+	sum := k.sign(text, body)
 	k.text = base64.StdEncoding.AppendEncode(k.text[:0], sum)
 	return k.text
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/sha1" // the protocol's choice, and sound inside an HMAC
 	"hash"
 	"net/netip"
+
+	"github.com/varvemq/varve/internal/hmac8"
 )
 
 const (
@@ -23,14 +25,16 @@ type Session struct {
 	claimed *Principal // whom the last request claimed to be
 	proved  bool       // by any request since
 	key     *Key
-	granted map[grant]struct{}
+	granted map[grant]grant // each is its own key
+	last    grant           // of granted, which spares a run of sends the map
 }
 
 // Key makes one user's signatures. It is not for concurrent use.
 type Key struct {
 	mac   hash.Hash
-	order []uint8 // of the fields being signed
-	text  []byte  // their values
+	lanes *hmac8.Key // nil until Prove needs it
+	order []uint8    // of the fields being signed
+	text  []byte     // their values
 	sum   [signatureBytes]byte
 }
 
@@ -55,7 +59,7 @@ func (g *Gate) NewSession(from netip.Addr) *Session {
 	if !g.On() {
 		return nil
 	}
-	return &Session{gate: g, from: from, granted: map[grant]struct{}{}}
+	return &Session{gate: g, from: from, granted: map[grant]grant{}}
 }
 
 // Of reports whether the session is this gate's.
@@ -72,7 +76,7 @@ func (s *Session) claim(name []byte) *Principal {
 	if p.user != nil {
 		key = p.user.Password
 	}
-	s.claimed, s.proved, s.key = p, false, NewKey(key)
+	s.claimed, s.proved, s.key, s.last = p, false, NewKey(key), grant{}
 	clear(s.granted)
 	return p
 }
@@ -87,12 +91,16 @@ func (s *Session) Admit(row Permission) error { return s.claimed.admit(row) }
 
 // May is Principal.May for the client of the request last verified.
 func (s *Session) May(actions Action, kind Kind, name []byte) error {
-	if _, ok := s.granted[grant{actions, kind, string(name)}]; ok {
+	if last := &s.last; last.actions == actions && last.kind == kind && last.name == string(name) && last.name != "" {
+		return nil
+	} else if known, ok := s.granted[grant{actions, kind, string(name)}]; ok {
+		s.last = known
 		return nil
 	}
 	err := s.claimed.May(actions, kind, string(name))
 	if err == nil && len(s.granted) < grantsMax && len(name) <= resourceBytesMax {
-		s.granted[grant{actions, kind, string(name)}] = struct{}{}
+		s.last = grant{actions, kind, string(name)}
+		s.granted[s.last] = s.last
 	}
 	return err
 }

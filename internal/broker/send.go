@@ -6,7 +6,6 @@ import (
 	"net/netip"
 
 	"github.com/varvemq/varve/internal/message"
-	"github.com/varvemq/varve/internal/metrics"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -58,6 +57,7 @@ type Writer struct {
 	keyless    bool // one of prepared has no KEYS
 	ordered    bool // the last of them has a sharding key
 	unflushed  bool
+	clock      runClock
 }
 
 // prepared is what can be worked out about a message before the sequencer is locked.
@@ -78,7 +78,7 @@ func (b *Broker) NewWriter(to Replier) *Writer { return &Writer{broker: b, to: t
 
 // Flush starts writing what has been accepted. Call it when input runs dry, so that one entry takes it all.
 func (w *Writer) Flush() {
-	if w.unflushed {
+	if w.clock.leftOver = 0; w.unflushed {
 		w.unflushed = false
 		w.broker.seq.wake()
 	}
@@ -110,11 +110,7 @@ func (w *Writer) Send(s *Send, token uint64) error {
 	if bytes.HasPrefix(s.Topic, []byte(retryPrefix)) {
 		s = cmp.Or(b.asDeadLetter(s), s)
 	}
-	var accepted metrics.Instant
-	if b.counting {
-		accepted = metrics.Now()
-	}
-	now := b.now()
+	now, accepted := w.clock.read(b)
 	in, err := w.prepare(s, now)
 	if err != nil {
 		return err

@@ -44,7 +44,7 @@ func (c *call) time(began metrics.Instant, err error) {
 		key |= 1
 	}
 	name, held := c.method.name, c.held
-	c.course.Broker.Requests().Observe(key, time.Duration(metrics.Now()-began), func() metrics.Exchange {
+	c.course.Broker.Requests().Observe(key, time.Duration(metrics.Now()-began), 1, func() metrics.Exchange {
 		e := metrics.Exchange{Protocol: metrics.GRPC, Request: snakeCase(name), Response: strings.ToLower(code.String()), Held: held}
 		if code == cancelled {
 			e.Response = "cancelled"

@@ -44,13 +44,16 @@ func NewHistogram(bounds Bounds) *Histogram {
 }
 
 // Observe counts a value. One below 0, as after a step of the clock, counts as 0.
-func (h *Histogram) Observe(value int64) {
+func (h *Histogram) Observe(value int64) { h.ObserveTimes(value, 1) }
+
+// ObserveTimes counts a value several times over.
+func (h *Histogram) ObserveTimes(value, times int64) {
 	bucket := 0
 	for bucket < len(h.bounds) && value > h.bounds[bucket] {
 		bucket++
 	}
-	h.buckets[bucket].Add(1)
-	h.sum.Add(max(value, 0))
+	h.buckets[bucket].Add(times)
+	h.sum.Add(max(value, 0) * times)
 }
 
 // Read returns what has been counted.

@@ -95,7 +95,7 @@ func TestCountingAllocatesNothing(t *testing.T) {
 		for id := int64(1); id <= 2; id++ {
 			m.Topic(id, "t").Sizes[Normal].Observe(100)
 			m.Reading(Key{id, id}, "g", "t").NotePull(1, 1)
-			m.Requests.Observe(uint64(id), time.Duration(Now()), func() Exchange { return Exchange{Held: id == 1} })
+			m.Requests.Observe(uint64(id), time.Duration(Now()), 1, func() Exchange { return Exchange{Held: id == 1} })
 		}
 	}
 	equal(t, "allocations", testing.AllocsPerRun(100, count), 0)

@@ -32,13 +32,13 @@ type Requests struct {
 	timings atomic.Pointer[map[uint64]Timing] // never changed, so that counting takes no lock
 }
 
-// Observe counts a request. describe is called the first time that a key is seen; no two exchanges may share one.
-func (r *Requests) Observe(key uint64, took time.Duration, describe func() Exchange) {
+// Observe counts requests that took equally long. describe is called the first time that a key is seen; no two exchanges may share one.
+func (r *Requests) Observe(key uint64, took time.Duration, count int64, describe func() Exchange) {
 	timing, found := r.all()[key]
 	if !found {
 		timing = r.add(key, describe())
 	}
-	timing.Observe(int64(took))
+	timing.ObserveTimes(int64(took), count)
 }
 
 func (r *Requests) all() map[uint64]Timing {

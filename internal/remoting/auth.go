@@ -29,9 +29,20 @@ func (s *session) permits(f *wire.Frame) bool {
 	return err == nil
 }
 
-func (s *session) authorize(f *wire.Frame) error {
+// prove checks a run's signatures together.
+func (s *session) prove(run []wire.Frame) {
+	proofs := auth.Prove(s.access.checks, len(run), func(i int) ([]wire.Field, []byte) { return run[i].Fields, run[i].Body })
+	for i := range run {
+		run[i].Proof = proofs[i]
+	}
+}
+
+func (s *session) authorize(f *wire.Frame) (err error) {
 	checks := s.access.checks
-	caller, err := auth.Verify(checks, f.Fields, f.Body)
+	caller := checks.Honour(f.Proof)
+	if caller == nil {
+		caller, err = auth.Verify(checks, f.Fields, f.Body)
+	}
 	if err != nil {
 		return err
 	} else if s.access.caller.Load() != caller {

@@ -74,9 +74,12 @@ func (p *Port) Serve(ctx context.Context, g wire.Guest, b *broker.Broker, standb
 			audit:           p.Audit,
 			pops:            pops{portBytes: &p.popBytes},
 		}
-		s.access.checks = b.Gate().NewSession(g.Client.Addr())
+		if s.access.checks = b.Gate().NewSession(g.Client.Addr()); s.access.checks != nil {
+			conn.Preview(s.prove)
+		}
 		s.settler, s.settles.run = b.NewWriter(settleReplier{s}), s.runSettlements
 		s.writer, s.tierSettles.run = b.NewWriter(s), s.runTierSettlements
+		s.writer.ShareClock()
 		s.reads.run, s.lookUps.run = s.runReads, s.runLookUps
 		s.control.run = s.runControl
 		return s

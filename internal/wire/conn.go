@@ -29,6 +29,7 @@ type Conn struct {
 	conn     net.Conn
 	handler  Handler
 	requests *metrics.Requests // nil unless they are timed
+	preview  func(run []Frame)
 
 	in    input
 	out   output

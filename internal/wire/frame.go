@@ -15,6 +15,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/varvemq/varve/internal/auth"
 )
 
 // Limits of a header.
@@ -69,6 +71,8 @@ type Frame struct {
 	Remark   []byte
 	Fields   []Field
 	Body     []byte
+	// Proof is for Conn.Preview to set.
+	Proof auth.Proof
 
 	timing Ticket // see Conn.stamp
 }

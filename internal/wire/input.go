@@ -26,7 +26,8 @@ type input struct {
 	start, end int    // buf[start:end] is read and not yet handled
 	memory     account
 	frame      Frame
-	skipping   int // bytes of an oversized body that have yet to run through
+	run        []Frame // see takeRun; it goes with a borrowed buffer
+	skipping   int     // bytes of an oversized body that have yet to run through
 
 	filled     bool      // the last read filled buf, so more is probably waiting
 	neededAt   time.Time // when small last would not have been enough
@@ -37,6 +38,8 @@ type input struct {
 
 	stamp   Ticket // of the last read, if stamped
 	stamped bool
+	code    int32 // of the last request that was stamped
+	kind    uint8
 }
 
 func (in *input) unread() []byte { return in.buf[in.start:in.end] }
@@ -47,7 +50,7 @@ func (in *input) betweenFrames() bool { return in.start == in.end && in.skipping
 // moveTo carries the unread bytes over to buf, and gives back the old buffer.
 func (in *input) moveTo(buf []byte) {
 	old := in.buf
-	in.buf, in.start, in.end = buf, 0, copy(buf, in.unread())
+	in.buf, in.start, in.end, in.run = buf, 0, copy(buf, in.unread()), nil
 	in.frame.release()
 	if len(old) == largeBufferBytes {
 		largeBuffers.Put((*[largeBufferBytes]byte)(old))
@@ -92,7 +95,7 @@ func (c *Conn) readLoop() error {
 		case p.bodyBytes > limits.BodyBytes:
 			err = c.skipOversized(p)
 		default:
-			err = c.handleFrame(p)
+			err = c.handleFrames(p)
 		}
 		if err != nil {
 			return err
@@ -101,21 +104,17 @@ func (c *Conn) readLoop() error {
 	}
 }
 
-func (c *Conn) handleFrame(p prefix) error {
-	in := &c.in
-	if err := c.take(p, p.frameBytes()); err != nil {
-		return err
-	}
-	if in.frame.IsResponse() {
-		c.calls.answer(&in.frame)
+func (c *Conn) dispatch(f *Frame) error {
+	if f.IsResponse() {
+		c.calls.answer(f)
 		return nil
 	}
 	if err := c.awaitRoomOnReadLoop(); err != nil {
 		return err
 	}
-	c.guest.dialect.learn(&in.frame)
-	c.stamp(&in.frame)
-	c.handler.Handle(&in.frame)
+	c.guest.dialect.learn(f)
+	c.stamp(f)
+	c.handler.Handle(f)
 	return nil
 }
 

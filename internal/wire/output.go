@@ -44,6 +44,7 @@ type output struct {
 	builder  Builder
 	queued   *[]byte // whole frames that wait for a Flush; nil if there are none
 	flushDue bool    // a Flush found the socket taken, and left its work to the owner
+	untimed  alike   // the last of queued
 	backlog  [][]byte
 	sealed   bool // the socket is no longer ours to write to
 }
@@ -58,9 +59,13 @@ const (
 
 // queue copies a frame for the next flush. It reports false if the socket is no longer ours.
 func (c *Conn) queue(h Head, fields func(*Builder), body []byte) bool {
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	return c.queueLocked(h, fields, body)
+}
+
+func (c *Conn) queueLocked(h Head, fields func(*Builder), body []byte) bool {
 	o := &c.out
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	if !o.openQueueLocked() {
 		return false
 	}
@@ -101,6 +106,7 @@ func (c *Conn) Flush() {
 }
 
 func (c *Conn) flushLocked() {
+	c.timeRunLocked()
 	o := &c.out
 	switch {
 	case o.queued == nil:

@@ -51,9 +51,14 @@ func (t Ticket) head(code int32, remark string) Head {
 // Reply queues an answer with no body, for the next Flush. It never waits. fields may be nil, and must
 // not use the connection. A one-way request's answer is dropped.
 func (c *Conn) Reply(t Ticket, code int32, remark string, fields func(*Builder)) {
-	if c.time(answered{t, code}); !t.IsOneway() {
-		c.queue(t.head(code, remark), fields, nil)
+	if t.IsOneway() {
+		c.time(answered{t, code})
+		return
 	}
+	c.out.mu.Lock()
+	defer c.out.mu.Unlock()
+	c.timeQueuedLocked(answered{t, code})
+	c.queueLocked(t.head(code, remark), fields, nil)
 }
 
 // ReplyBody answers with success and a body, on the terms of Send.
