@@ -213,7 +213,7 @@ func TestSendAllocatesAlmostNothing(t *testing.T) {
 	}
 	workUntil(r.Broker.Serving)
 	const rounds, each = 10, 2000
-	p, s := r.newProducer(), newSend(orders, make([]byte, 100))
+	p, s := r.newProducer(), newSend(orders, make([]byte, 500))
 	s.Properties = message.AppendProperty(nil, message.PropertyTags, "paid")
 	var before, after runtime.MemStats
 	for round := range 1 + rounds {
@@ -231,5 +231,8 @@ func TestSendAllocatesAlmostNothing(t *testing.T) {
 	perSend := float64(after.Mallocs-before.Mallocs) / (rounds * each)
 	if t.Logf("%.3f allocations a send", perSend); perSend > 0.2 {
 		t.Error("want at most 0.2, from accepting it to answering it")
+	}
+	if bytes := (after.TotalAlloc - before.TotalAlloc) / (rounds * each); bytes >= uint64(len(s.Body)) {
+		t.Errorf("%d bytes are allocated for a send, as if its entry were copied", bytes)
 	}
 }

@@ -1,7 +1,10 @@
 package remoting_test
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strings"
 	"testing"
@@ -168,6 +171,34 @@ func TestChangesReachOpenConnections(t *testing.T) {
 	user.send("a", "back again")
 	admin.ok(deleteUser, fields{"username": "app"}, "")
 	user.denied("user is unknown", wire.CodeSendCompact, sendFields(nil), "x")
+}
+
+func TestForgeriesAmongPipelinedSendsAreRefusedOneByOne(t *testing.T) {
+	const sends = 300
+	admin, _ := furnish(t, nodetest.Start(t, locked))
+	forged := func(i int32) bool { return i == 150 || i == 205 }
+	conn, signer := dial(t, admin.node.Broker), wire.NewSigner(root)
+	var requests []byte
+	for i := range int32(sends) {
+		send := wire.Request{Code: wire.CodeSendCompact, Encoding: wire.Encoding(i % 2), Fields: sendFields(nil), Body: make([]byte, 500+i)}
+		if requests = signer.Sign(send.Append(requests, i, 0), len(requests)); forged(i) {
+			requests[len(requests)-1]++
+		}
+	}
+	go func() { _, _ = conn.Write(requests) }() // the replies tell how much arrived
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	for range sends {
+		var reply wire.Frame
+		data := make([]byte, 4, 1024)
+		_, err := io.ReadFull(conn, data)
+		if data = data[:4+binary.BigEndian.Uint32(data)]; err == nil {
+			_, err = io.ReadFull(conn, data[4:])
+		}
+		if err = errors.Join(err, reply.Decode(data)); err != nil || (reply.Code == wire.Success) == forged(reply.Opaque) {
+			t.Fatalf("send %d: code %d, %v", reply.Opaque, reply.Code, err)
+		}
+	}
+	equal(t, "stored", admin.stored(), fmt.Sprint(sends-2))
 }
 
 func TestOnlyAPublisherOfItsTopicIsShownAHalfMessage(t *testing.T) {

@@ -37,7 +37,7 @@ type Machine interface {
 	// Regroup says whether the group has other members, after a change.
 	Regroup(alone bool)
 	// Propose returns the payload of the entry with this index, or nil if nothing waits.
-	// The payload must stay unchanged until that entry is applied.
+	// The payload must stay unchanged until that entry is applied, and may then be reused.
 	Propose(index uint64) []byte
 	// Gather may wait a moment for more to propose, given when the last sync ended, and how much longer it took than its size explains.
 	Gather(syncLag time.Duration, syncEnded time.Time)

@@ -30,8 +30,9 @@ var layers = [][]string{
 	{"internal/reader", "internal/heal"},
 	{"internal/state", "internal/replica", "internal/lake"},
 	{"internal/commitlog", "internal/object", "internal/blob", "internal/audit"},
-	{"internal/message", "internal/quickzstd", "internal/hmac8", "internal/cpu", "internal/disk", "internal/config", "internal/peer", "internal/metrics", "internal/logging"},
+	{"internal/message", "internal/quickzstd", "internal/cpu", "internal/disk", "internal/config", "internal/peer", "internal/metrics", "internal/logging"},
 	{"internal/auth", "internal/certs"},
+	{"internal/hmac8"},
 }
 
 // outsiders use the product from outside: they may import any layer, and no layer imports them.
