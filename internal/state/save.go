@@ -72,6 +72,7 @@ func (s *Store) Checkpoint() error {
 		return err
 	}
 	// Pebble's own checkpoint is hard links: it holds the files still while they are copied.
+	// It needs a flush that wrote something since Open, as every save's does, or its manifest would be empty.
 	links := filepath.Join(s.dir, "outgoing")
 	if err := s.fs.RemoveAll(links); err != nil {
 		return err
