@@ -9,15 +9,14 @@ package sdk
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/varvemq/varve/test/interop/driver"
 	"github.com/varvemq/varve/test/interop/isolate"
+	"github.com/varvemq/varve/test/interop/official"
 )
 
 const (
@@ -31,33 +30,23 @@ const (
 type library struct {
 	name    string
 	tls     bool // its default
-	command func(home string) (*exec.Cmd, error)
+	command official.Command
 	process *driver.Process
 	opening sync.Mutex // Clients start one at a time, since a crowd would miss the fixed time-outs of an SDK's start.
 }
 
 // The versions are in java/pom.xml, python/requirements.txt and node/package.json.
 var (
-	java = &library{name: "java", tls: true, command: func(home string) (*exec.Cmd, error) {
-		return driver.Java("java", home, "interop.Sdk")
-	}}
-	python  = &library{name: "python", command: program("python/.venv/bin/python", "python/driver.py")}
-	nodeJS  = &library{name: "node", command: program("node", "node/driver.mjs")}
-	classic = &library{name: "classic", command: program(filepath.Join(isolate.WorkDir, "godriver"))}
+	java    = &library{name: "java", tls: true, command: official.JavaSDK}
+	python  = &library{name: "python", command: official.Python}
+	nodeJS  = &library{name: "node", command: official.Node}
+	classic = &library{name: "classic", command: official.Go}
 
 	sdks = []*library{java, python, nodeJS}
 )
 
 // shared is the broker of every scenario that does not harm it.
 var shared *node
-
-func program(name string, args ...string) func(string) (*exec.Cmd, error) {
-	return func(home string) (*exec.Cmd, error) {
-		cmd := exec.Command(name, args...)
-		cmd.Env = []string{"HOME=" + home} // The libraries write their logs under it.
-		return cmd, nil
-	}
-}
 
 func TestMain(m *testing.M) {
 	isolate.Repository = "../.."
@@ -66,8 +55,8 @@ func TestMain(m *testing.M) {
 			return err
 		}
 		for _, l := range append([]*library{classic}, sdks...) {
-			if err := l.start(); err != nil {
-				return fmt.Errorf("starting the %s driver: %w", l.name, err)
+			if l.process, err = l.command.Start(l.name); err != nil {
+				return err
 			}
 			defer func() { err = errors.Join(err, l.stop()) }()
 		}
@@ -81,16 +70,6 @@ func TestMain(m *testing.M) {
 		}
 		return nil
 	})
-}
-
-func (l *library) start() error {
-	home := filepath.Join(isolate.WorkDir, l.name)
-	cmd, err := l.command(home)
-	if err = errors.Join(err, os.Mkdir(home, 0o755)); err != nil {
-		return err
-	}
-	l.process, err = driver.Start(cmd, filepath.Join(home, "driver.log"))
-	return err
 }
 
 // stop reports a driver that did not last the whole run.

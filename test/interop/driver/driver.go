@@ -89,6 +89,7 @@ type Options struct {
 
 	Codec    string `json:"codec,omitempty"` // ZLIB, LZ4 or ZSTD
 	Defaults bool   `json:"defaults"`        // keep the library's own time-outs and retries
+	SendOnce bool   `json:"sendOnce"`        // turn off the retries of the Java and Node.js SDKs; Python has no setting
 	Trace    bool   `json:"trace"`
 	TLS      bool   `json:"tls"` // the classic Java clients have a system property instead
 

@@ -5,52 +5,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/varvemq/varve/test/interop/driver"
+	"github.com/varvemq/varve/test/interop/official"
 )
 
 // library is an official client, in a driver process that all tests share.
 type library struct {
-	name   string
-	module string // Maven module; empty for Go
+	name    string
+	command official.Command
 	*driver.Process
 }
 
 var (
-	goClient  = &library{name: "go"}
-	java4     = &library{name: "java4", module: "v4"}
-	java5     = &library{name: "java5", module: "v5"}
+	goClient  = &library{name: "go", command: official.Go}
+	java4     = &library{name: "java4", command: official.Java4}
+	java5     = &library{name: "java5", command: official.Java5}
 	libraries = []*library{goClient, java4, java5}
 )
 
 // serial numbers handles and message bodies.
 var serial atomic.Int64
 
-func startDrivers() error {
-	// It stands in for the web server where Java looks for name servers, and lasts as long as the run.
-	discovery := httptest.NewServer(http.NotFoundHandler()).Listener.Addr().String()
+func startDrivers() (err error) {
 	for _, l := range libraries {
-		home := filepath.Join(workDir, l.name)
-		err := os.Mkdir(home, 0o755)
-		cmd := exec.Command(filepath.Join(workDir, "godriver"))
-		cmd.Env = []string{"HOME=" + home}
-		if err == nil && l.module != "" {
-			cmd, err = driver.Java(filepath.Join("../java", l.module), home, "-Drocketmq.namesrv.domain="+discovery, "interop.Main")
-		}
-		if err == nil {
-			l.Process, err = driver.Start(cmd, filepath.Join(home, "driver.log"))
-		}
-		if err != nil {
-			return fmt.Errorf("starting the %s driver: %w", l.name, err)
+		if l.Process, err = l.command.Start(l.name); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -73,7 +57,7 @@ type client struct {
 // open starts a client of the test topic. Unless the options name a consumer group, it is the library's name.
 func (g *group) open(l *library, options driver.Options) *client {
 	g.t.Helper()
-	options.NameServer, options.Group = cmp.Or(options.NameServer, g.names), cmp.Or(options.Group, l.name)
+	options.NameServer, options.Group = cmp.Or(options.NameServer, g.Names), cmp.Or(options.Group, l.name)
 	options.Topic, options.Filter, options.From = topic, cmp.Or(options.Filter, "*"), driver.FromFirst
 	c := &client{library: l}
 	eventually(g.t, func() error {

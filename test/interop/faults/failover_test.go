@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/test/interop/driver"
+	"github.com/varvemq/varve/test/interop/rig"
 )
 
 func TestRestartedReplicaCatchesUpAndOutlivesTheLeader(t *testing.T) {
@@ -19,14 +20,14 @@ func TestRestartedReplicaCatchesUpAndOutlivesTheLeader(t *testing.T) {
 	g := newGroup(t, 3).behindBalancer().start()
 	load := g.load(driver.Options{})
 
-	replica := g.others(g.awaitWhole())[0]
-	replica.stop()
+	replica := g.Others(g.AwaitWhole())[0]
+	replica.Stop()
 	load.add(g.fill(5000)...)
 	load.awaitAcks(50)
-	replica.start()
-	g.awaitWhole()
-	g.makeLeader(g.others(replica)[0])
-	g.others(replica)[0].stop()
+	replica.Start()
+	g.AwaitWhole()
+	g.MakeLeader(g.Others(replica)[0])
+	g.Others(replica)[0].Stop()
 	load.awaitAcks(20)
 	load.stop()
 
@@ -35,26 +36,26 @@ func TestRestartedReplicaCatchesUpAndOutlivesTheLeader(t *testing.T) {
 
 // answeredBy reports whether a receipt came from a node. An offset message id begins with the address that was dialled.
 func (s send) answeredBy(n *node) bool {
-	return s.err == nil && strings.HasPrefix(strings.ToLower(s.receipt.OffsetID), hex.EncodeToString(net.ParseIP(n.ip).To4()))
+	return s.err == nil && strings.HasPrefix(strings.ToLower(s.receipt.OffsetID), hex.EncodeToString(net.ParseIP(n.IP).To4()))
 }
 
 func TestIsolatedLeaderAcknowledgesNothing(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 3).start()
-	old := g.awaitWhole()
-	attached := g.load(driver.Options{NameServer: old.ip + namePort})
+	old := g.AwaitWhole()
+	attached := g.load(driver.Options{NameServer: old.IP + rig.NamePort})
 	eventually(t, func() error {
-		g.makeLeader(old)
+		g.MakeLeader(old)
 		if last := attached.all(); !last[len(last)-1].answeredBy(old) {
 			return fmt.Errorf("the producers do not send to %s", old)
 		}
 		return nil
 	})
 
-	g.isolate(old)
+	g.Isolate(old)
 	cut := time.Now()
-	successor := g.leaderAmong(g.others(old)...)
-	attached.keepSending(g, java5, driver.Options{NameServer: successor.ip + namePort, RoutePollMillis: quickRoutes})
+	successor := g.LeaderAmong(g.Others(old)...)
+	attached.keepSending(g, java5, driver.Options{NameServer: successor.IP + rig.NamePort, RoutePollMillis: quickRoutes})
 	attached.awaitAcks(50, attached.producers[len(libraries)])
 	for _, p := range attached.producers {
 		eventually(t, func() error {
@@ -68,7 +69,7 @@ func TestIsolatedLeaderAcknowledgesNothing(t *testing.T) {
 		t.Errorf("%s acknowledged %d sends while it was alone, the first at %+v", old, len(wrong), wrong[0].receipt)
 	}
 
-	g.heal()
+	g.Heal()
 	attached.awaitAcks(20)
 	attached.verify(g)
 }
@@ -79,9 +80,9 @@ func TestKillingEveryNodeUnderLoadLeavesOneMessageAtEachOffset(t *testing.T) {
 	g := newGroup(t, 3).start()
 	load := g.load(driver.Options{RoutePollMillis: quickRoutes})
 	for _, fellows := range []int{1, 2, 2} {
-		leader := g.awaitWhole()
-		g.kill(append([]*node{leader}, g.others(leader)[:fellows]...)...)
-		g.revive()
+		leader := g.AwaitWhole()
+		g.Kill(append([]*node{leader}, g.Others(leader)[:fellows]...)...)
+		g.Revive()
 		load.awaitAcks(20)
 	}
 	load.verify(g)
@@ -91,16 +92,16 @@ func TestKillingEveryNodeUnderLoadLeavesOneMessageAtEachOffset(t *testing.T) {
 func (g *group) awaitPositions(n *node, stored contents) {
 	g.t.Helper()
 	for _, l := range libraries {
-		eventually(g.t, func() error { return n.checkPositions(l.name, stored) })
+		eventually(g.t, func() error { return checkPositions(n, l.name, stored) })
 	}
 }
 
-func (n *node) checkPositions(consumerGroup string, stored contents) error {
+func checkPositions(n *node, consumerGroup string, stored contents) error {
 	want := map[int]int64{}
 	for queue, bodies := range stored {
 		want[queue] = int64(len(bodies))
 	}
-	got, err := n.positions(consumerGroup)
+	got, err := positionsOn(n, consumerGroup)
 	if err == nil && !maps.Equal(got, want) {
 		return fmt.Errorf("%s has the positions %v for %s, want %v", n, got, consumerGroup, want)
 	}
@@ -111,13 +112,13 @@ func TestReturningLeaderDoesNotRewindPositions(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 3).behindBalancer().start()
 	consumers := g.consumeWithEach(driver.Options{})
-	old := g.awaitWhole()
+	old := g.AwaitWhole()
 	g.fill(20)
 	g.awaitPositions(old, g.readFrom(old))
 
-	old.stop()
+	old.Stop()
 	consumed := acknowledged(g.fill(10_000))
-	successor := g.leaderAmong(g.others(old)...)
+	successor := g.LeaderAmong(g.Others(old)...)
 	stored := g.readFrom(successor)
 	g.awaitPositions(successor, stored)
 	for _, c := range consumers {
@@ -126,8 +127,8 @@ func TestReturningLeaderDoesNotRewindPositions(t *testing.T) {
 	}
 	g.awaitPositions(successor, stored)
 
-	old.start()
-	g.makeLeader(old)
+	old.Start()
+	g.MakeLeader(old)
 	consumers = g.consumeWithEach(driver.Options{})
 	fresh := acknowledged(g.fill(20))
 	for _, c := range consumers {
@@ -146,10 +147,10 @@ func TestTopicAndGroupOutliveTheLeaderThatCreatedThem(t *testing.T) {
 				"topic": {"--read-queues=5", "--write-queues=3", "--ordered", "--attribute=message.type=FIFO"},
 				"group": {"--broadcast=false", "--ordered", "--max-retries=7"},
 			} {
-				leader := g.awaitWhole()
-				created := leader.insist(append([]string{kind, "create", "billing", "--json"}, settings...)...)
-				leader.kill()
-				shown := g.leaderAmong(g.others(leader)...).insist(kind, "show", "billing", "--json")
+				leader := g.AwaitWhole()
+				created := leader.Insist(append([]string{kind, "create", "billing", "--json"}, settings...)...)
+				leader.Kill()
+				shown := g.LeaderAmong(g.Others(leader)...).Insist(kind, "show", "billing", "--json")
 
 				var want, got map[string]any
 				must(t, json.Unmarshal(created, &want))
@@ -157,7 +158,7 @@ func TestTopicAndGroupOutliveTheLeaderThatCreatedThem(t *testing.T) {
 				if !reflect.DeepEqual(got, want) || got["ordered"] != true {
 					t.Errorf("the %s was created as %s, and is now %s", kind, created, shown)
 				}
-				leader.start()
+				leader.Start()
 			}
 		})
 	}

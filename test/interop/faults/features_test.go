@@ -34,7 +34,7 @@ func TestEveryFeatureOutlivesAKilledLeader(t *testing.T) {
 
 	// A consumer moves past a failed message only once the broker has taken it back.
 	failing := g.store(java5Of(applications).producer, "sync", driver.Message{Tag: driver.FailingTag}, "")
-	old := g.awaitWhole()
+	old := g.AwaitWhole()
 	g.awaitPositions(old, g.readFrom(old))
 	options.Group, options.Pop = "popping", true
 	popping := g.consume(java5, options)
@@ -49,11 +49,11 @@ func TestEveryFeatureOutlivesAKilledLeader(t *testing.T) {
 		a.setTimers()
 	}
 
-	old = g.awaitWhole()
-	old.kill()
+	old = g.AwaitWhole()
+	old.Kill()
 	killed := time.Now()
 	t.Logf("killed %s %v before the retries were due", old, time.Until(failing.start.Add(parkedFor)).Round(time.Millisecond))
-	g.leaderAmong(g.others(old)...)
+	g.LeaderAmong(g.Others(old)...)
 
 	leases.requireOnlyUnacknowledgedReturn()
 	g.requireFoundAndRecalled(admin, java5Of(applications).producer, recalled)
@@ -77,7 +77,7 @@ func TestEveryFeatureOutlivesAKilledLeader(t *testing.T) {
 		a.requireReply()
 	}
 
-	old.start()
+	old.Start()
 	// Go's tracer never asks for its route again, so its traces reach the new leader only through the old one.
 	g.traceWithEach(admin, applications)
 	stored := g.readFromEach()

@@ -14,42 +14,42 @@ import (
 )
 
 // flipBitIn damages the one place in a stopped node's log that holds a body.
-func (n *node) flipBitIn(body string) {
-	n.t.Helper()
-	segments, err := filepath.Glob(filepath.Join(n.store(), "commitlog", "0*"))
-	must(n.t, err)
+func flipBitIn(t *testing.T, n *node, body string) {
+	t.Helper()
+	segments, err := filepath.Glob(filepath.Join(n.Store(), "commitlog", "0*"))
+	must(t, err)
 	for _, path := range segments {
 		data, err := os.ReadFile(path)
-		must(n.t, err)
+		must(t, err)
 		if at := bytes.Index(data, []byte(body)); at >= 0 {
 			data[at+len(body)/2] ^= 1
-			must(n.t, os.WriteFile(path, data, 0))
+			must(t, os.WriteFile(path, data, 0))
 			return
 		}
 	}
-	n.t.Fatalf("%.20q is in none of %v", body, segments)
+	t.Fatalf("%.20q is in none of %v", body, segments)
 }
 
 func TestDamagedReplicaIsRepairedFromAPeer(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 3).start()
 	sends := g.fill(6000)
-	damaged := g.others(g.awaitWhole())[0]
-	damaged.stop()
+	damaged := g.Others(g.AwaitWhole())[0]
+	damaged.Stop()
 	bodies := acknowledged(sends)
-	damaged.flipBitIn(bodies[len(bodies)/3])
-	report, err := damaged.varve("store", "check", damaged.store())
+	flipBitIn(t, damaged, bodies[len(bodies)/3])
+	report, err := damaged.Varve("store", "check", damaged.Store())
 	if err == nil {
 		t.Fatalf("the damage is not found: %s", report)
 	}
 
-	damaged.start()
+	damaged.Start()
 	must(t, checkReceipts(sends, g.readFrom(damaged)))
 	must(t, checkReceipts(sends, g.readFromEach()))
-	must(t, mentions(damaged.log(), "repaired the commit log"))
+	must(t, mentions(damaged.Log(), "repaired the commit log"))
 
-	damaged.stop()
-	if report, err := damaged.varve("store", "check", damaged.store()); err != nil {
+	damaged.Stop()
+	if report, err := damaged.Varve("store", "check", damaged.Store()); err != nil {
 		t.Errorf("the log is not repaired: %v\n%s", err, report)
 	}
 }
@@ -60,45 +60,45 @@ func TestWipedLeaderIsFilledUnderLoadAndVotesAgain(t *testing.T) {
 	load := g.load(driver.Options{})
 	load.add(g.fill(6000)...)
 
-	wiped := g.awaitWhole()
-	wiped.kill()
-	must(t, os.RemoveAll(wiped.store()))
-	wiped.start()
-	g.awaitWhole()
+	wiped := g.AwaitWhole()
+	wiped.Kill()
+	must(t, os.RemoveAll(wiped.Store()))
+	wiped.Start()
+	g.AwaitWhole()
 
 	// With another node gone, no send is answered unless the wiped one counts.
-	g.others(wiped)[0].kill()
+	g.Others(wiped)[0].Kill()
 	load.awaitAcks(20)
-	g.revive()
+	g.Revive()
 	load.verify(g)
 }
 
 func TestWipedNodeCannotElectAReplicaThatLacksAcknowledgedMessages(t *testing.T) {
 	t.Parallel()
 	g := newGroup(t, 3).start()
-	behind, wiped, witness := g.nodes[0], g.nodes[1], g.nodes[2]
-	behind.stop()
-	g.leaderAmong(wiped, witness)
+	behind, wiped, witness := g.Nodes[0], g.Nodes[1], g.Nodes[2]
+	behind.Stop()
+	g.LeaderAmong(wiped, witness)
 	sends := g.fill(1000)
-	g.kill(wiped, witness)
-	must(t, os.RemoveAll(wiped.store()))
+	g.Kill(wiped, witness)
+	must(t, os.RemoveAll(wiped.Store()))
 
-	behind.start()
-	wiped.start()
+	behind.Start()
+	wiped.Start()
 	eventually(t, func() error {
-		_, err := behind.status()
+		_, err := behind.Status()
 		return err
 	})
 	// Watch for several times as long as an election takes.
 	for start := time.Now(); time.Since(start) < 8*time.Second; time.Sleep(100 * time.Millisecond) {
 		for _, n := range []*node{behind, wiped} {
-			if status, _ := n.status(); status.Leader != "" || n.ready() == nil {
+			if status, _ := n.Status(); status.Leader != "" || n.Ready() == nil {
 				t.Fatalf("%s serves without the only node that has every message: %+v", n, status)
 			}
 		}
 	}
 
-	witness.start()
+	witness.Start()
 	must(t, checkReceipts(sends, g.readFromEach()))
 }
 
@@ -106,10 +106,10 @@ func TestSendsAreRefusedByNameWhileMostReplicasLackSpace(t *testing.T) {
 	t.Parallel()
 	const volumeBytes, reserveBytes = 128 << 20, 32 << 20
 	g := newGroup(t, 3, fmt.Sprint("diskReserveBytes=", reserveBytes))
-	roomy, small := g.nodes[0], g.nodes[1:]
+	roomy, small := g.Nodes[0], g.Nodes[1:]
 	for _, n := range small {
-		must(t, syscall.Mount("tmpfs", n.store(), "tmpfs", 0, fmt.Sprint("size=", volumeBytes)))
-		t.Cleanup(func() { must(t, syscall.Unmount(n.store(), syscall.MNT_DETACH)) })
+		must(t, syscall.Mount("tmpfs", n.Store(), "tmpfs", 0, fmt.Sprint("size=", volumeBytes)))
+		t.Cleanup(func() { must(t, syscall.Unmount(n.Store(), syscall.MNT_DETACH)) })
 	}
 	g.start()
 	sends := &ledger{t: t}
@@ -117,28 +117,28 @@ func TestSendsAreRefusedByNameWhileMostReplicasLackSpace(t *testing.T) {
 	// occupy fills a volume halfway into its reserve.
 	occupy := func(n *node) (free func()) {
 		var volume syscall.Statfs_t
-		must(t, syscall.Statfs(n.store(), &volume))
-		path := filepath.Join(n.store(), "unrelated")
+		must(t, syscall.Statfs(n.Store(), &volume))
+		path := filepath.Join(n.Store(), "unrelated")
 		must(t, os.WriteFile(path, make([]byte, int64(volume.Bavail)*volume.Bsize-reserveBytes/2), 0o644))
 		return func() { must(t, os.Remove(path)) }
 	}
 	sendThrough := func(n *node) error {
-		_, err := n.varve("send", "probe", "a body")
+		_, err := n.Varve("send", "probe", "a body")
 		return err
 	}
 
 	// A send to a replica is passed on, and one that is short of space is outvoted.
 	free := occupy(small[0])
-	eventually(t, func() error { return mentions(small[0].log(), "sends are refused") })
-	g.whileLeading(roomy, func() error { return errors.Join(sendThrough(small[0]), sends.send(producer).err) })
+	eventually(t, func() error { return mentions(small[0].Log(), "sends are refused") })
+	g.WhileLeading(roomy, func() error { return errors.Join(sendThrough(small[0]), sends.send(producer).err) })
 
 	occupy(small[1])
 	cause := []string{"on the replica n", "MiB free of 128.0 MiB", "diskReserveBytes keeps 32.0 MiB"}
-	g.whileLeading(roomy, func() error {
+	g.WhileLeading(roomy, func() error {
 		return errors.Join(mentions(fmt.Sprint(sends.send(producer).err), cause...), mentions(fmt.Sprint(sendThrough(small[0])), cause...))
 	})
 
 	free()
-	g.whileLeading(roomy, func() error { return sends.send(producer).err })
+	g.WhileLeading(roomy, func() error { return sends.send(producer).err })
 	sends.verify(g)
 }

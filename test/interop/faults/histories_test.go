@@ -6,63 +6,19 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/anishathalye/porcupine"
+
+	"github.com/varvemq/varve/test/interop/rig"
 )
 
 var (
 	seedFlag   = flag.Uint64("seed", 1, "seed of the first round's schedule; each further round takes the next")
 	roundsFlag = flag.Int("rounds", 2, "rounds, each on a new group: of three for an odd seed, and of five for an even one")
-	faultsFlag = flag.Int("faults", len(faults), "faults in each round; the default is one of each kind")
+	faultsFlag = flag.Int("faults", len(rig.Faults), "faults in each round; the default is one of each kind")
 )
-
-// fault harms a group, and returns how to undo that. The followers are in a seeded order, and the
-// first few of them are the most that can fall together with the leader while a majority is left.
-type fault struct {
-	name   string
-	strike func(g *group, leader *node, followers, few []*node) (undo func())
-}
-
-var faults = []fault{
-	{"kill the leader", func(g *group, leader *node, _, _ []*node) func() { return g.kill(leader) }},
-	{"kill a majority", func(g *group, leader *node, followers, few []*node) func() {
-		return g.kill(append([]*node{leader}, followers[:len(few)+1]...)...)
-	}},
-	{"pause the leader", func(_ *group, leader *node, _, _ []*node) func() { return pause(leader) }},
-	{"pause a follower", func(_ *group, _ *node, followers, _ []*node) func() { return pause(followers[0]) }},
-	{"put the leader in a minority", func(g *group, leader *node, _, few []*node) func() {
-		g.isolate(append([]*node{leader}, few...)...)
-		return g.heal
-	}},
-	{"put followers in a minority", func(g *group, _ *node, followers, few []*node) func() {
-		g.isolate(followers[:len(few)+1]...)
-		return g.heal
-	}},
-	{"lose packets to the leader", func(g *group, leader *node, followers, _ []*node) func() {
-		g.cut(followers, []*node{leader})
-		return g.heal
-	}},
-	{"lose packets from the leader", func(g *group, leader *node, followers, _ []*node) func() {
-		g.cut([]*node{leader}, followers)
-		return g.heal
-	}},
-}
-
-func (g *group) kill(nodes ...*node) (revive func()) {
-	g.t.Helper()
-	for _, n := range nodes {
-		n.kill()
-	}
-	return g.revive
-}
-
-func pause(n *node) (resume func()) {
-	n.signal(syscall.SIGSTOP)
-	return func() { n.signal(syscall.SIGCONT) }
-}
 
 func TestHistoriesUnderFaultsAreLinearizable(t *testing.T) {
 	t.Parallel()
@@ -87,31 +43,31 @@ func runRound(t *testing.T, seed uint64) {
 
 	var order []int
 	for len(order) < *faultsFlag {
-		order = append(order, random.Perm(len(faults))...)
+		order = append(order, random.Perm(len(rig.Faults))...)
 	}
 	for _, kind := range order[:*faultsFlag] {
-		leader := g.leaderAmong(g.nodes...)
-		followers := g.others(leader)
+		leader := g.LeaderAmong(g.Nodes...)
+		followers := g.Others(leader)
 		random.Shuffle(len(followers), func(i, j int) { followers[i], followers[j] = followers[j], followers[i] })
 		// Some faults end in the middle of an election, and most after it.
 		length := time.Duration(700+random.IntN(4000)) * time.Millisecond
-		t.Logf("%s: %s (%s leads; then %v) for %v", time.Now().Format("15:04:05.000"), faults[kind].name, leader, followers, length)
-		undo := faults[kind].strike(g, leader, followers, followers[:len(followers)/2-1])
+		t.Logf("%s: %s (%s leads; then %v) for %v", time.Now().Format("15:04:05.000"), rig.Faults[kind].Name, leader, followers, length)
+		undo := rig.Faults[kind].Strike(g.Group, leader, followers, followers[:len(followers)/2-1])
 		time.Sleep(length)
 		undo()
 		w.awaitAcks(3)
 	}
 
 	h, stored := w.finish(g)
-	status, err := g.awaitWhole().status()
+	status, err := g.AwaitWhole().Status()
 	must(t, err)
 	t.Logf("%d nodes, %d faults, %d terms: %d sends (%d of unknown outcome), %d stored; %d reads, %d commits, %d position queries",
-		len(g.nodes), *faultsFlag, status.Term, len(h.sends), len(h.sends)-len(acknowledged(h.sends)), stored.count(), len(h.reads), len(h.commits), len(h.queries))
+		len(g.Nodes), *faultsFlag, status.Term, len(h.sends), len(h.sends)-len(acknowledged(h.sends)), stored.count(), len(h.reads), len(h.commits), len(h.queries))
 	if err := checkReceipts(h.sends, stored); err != nil {
 		t.Error(err)
 	}
 	if result := h.check(stored); result != porcupine.Ok {
-		page := filepath.Join(g.dir, "history.html")
+		page := filepath.Join(g.Dir, "history.html")
 		must(t, h.draw(stored, page))
 		t.Fatalf("the history is %s; see %s", result, page)
 	}

@@ -134,7 +134,7 @@ func (l *ledger) verify(g *group) {
 	l.stop()
 	stored, sends := g.readFromEach(), l.all()
 	must(l.t, checkReceipts(sends, stored))
-	l.t.Logf("%d sends, %d acknowledged, %d stored on each of %d replicas", len(sends), len(acknowledged(sends)), stored.count(), len(g.nodes))
+	l.t.Logf("%d sends, %d acknowledged, %d stored on each of %d replicas", len(sends), len(acknowledged(sends)), stored.count(), len(g.Nodes))
 }
 
 // checkReceipts requires that every acknowledged message is where its receipt says, and that nothing was made up.

@@ -8,15 +8,14 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/varvemq/varve/test/interop/isolate"
+	"github.com/varvemq/varve/test/interop/rig"
 )
 
-const (
-	// patience bounds every wait. Clients heal on timers of up to 30 s, and may need several in a row.
-	patience = 150 * time.Second
-)
+const patience = rig.Patience
+
+var must, eventually = rig.Must, rig.Eventually
 
 // workDir holds binaries, stores and logs.
 var workDir = isolate.WorkDir
@@ -27,32 +26,13 @@ func TestMain(m *testing.M) {
 }
 
 func runIsolated(m *testing.M) error {
-	if err := errors.Join(makeSwitch(), startDrivers()); err != nil {
+	if err := errors.Join(rig.MakeSwitch(), startDrivers()); err != nil {
 		return err
 	}
 	if m.Run() != 0 {
 		return errors.New("tests failed")
 	}
 	return stopDrivers()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// eventually repeats check until it returns nil, and fails the test with its last error.
-func eventually(t *testing.T, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("after %v: %v", patience, err)
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
 }
 
 // mentions returns an error unless text has every part.

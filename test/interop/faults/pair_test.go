@@ -6,14 +6,15 @@ import (
 	"testing"
 
 	"github.com/varvemq/varve/test/interop/driver"
+	"github.com/varvemq/varve/test/interop/rig"
 )
 
 func newPair(t *testing.T, role string) (g *group, master, slave *node) {
 	t.Helper()
 	g = newGroup(t, 2)
-	master, slave = g.nodes[0], g.nodes[1]
-	master.set("brokerRole="+role, "brokerId=0")
-	slave.set("brokerRole=SLAVE", "brokerId=1")
+	master, slave = g.Nodes[0], g.Nodes[1]
+	master.Set("brokerRole="+role, "brokerId=0")
+	slave.Set("brokerRole=SLAVE", "brokerId=1")
 	return g, master, slave
 }
 
@@ -23,34 +24,34 @@ func TestSlaveServesReadsWithoutItsMasterAndCanBePromoted(t *testing.T) {
 	g.start()
 	// A slave cannot store a new consumer group, so these are known beforehand, as in a running system.
 	for _, l := range libraries {
-		master.insist("group", "create", l.name)
+		master.Insist("group", "create", l.name)
 	}
 	producer := g.open(java5, driver.Options{Kind: "producer", RoutePollMillis: quickRoutes})
 	sends := &ledger{t: t}
 	sends.add(g.fill(1000)...)
-	g.awaitWhole()
-	master.kill()
+	g.AwaitWhole()
+	master.Kill()
 
-	eventually(t, slave.ready)
-	consumers := g.consumeWithEach(driver.Options{NameServer: slave.ip + namePort})
+	eventually(t, slave.Ready)
+	consumers := g.consumeWithEach(driver.Options{NameServer: slave.IP + rig.NamePort})
 	for _, c := range consumers {
 		c.await(acknowledged(sends.all()))
 	}
 	if sends.send(producer).err == nil {
 		t.Fatal("a send was acknowledged without the master")
 	}
-	_, err := slave.varve("send", topic, "refused")
+	_, err := slave.Varve("send", topic, "refused")
 	must(t, mentions(fmt.Sprint(err), "varve cluster promote"))
 
-	slave.insist("cluster", "promote", "--yes")
+	slave.Insist("cluster", "promote", "--yes")
 	eventually(t, func() error { return sends.send(producer).err })
 	for _, c := range consumers {
 		c.await(acknowledged(sends.all()))
 	}
 
 	// The old master comes back as a replica of the new one.
-	master.start()
-	if leader := g.awaitWhole(); leader != slave {
+	master.Start()
+	if leader := g.AwaitWhole(); leader != slave {
 		t.Fatalf("%s leads again", leader)
 	}
 	must(t, checkReceipts(sends.all(), g.readFrom(slave)))
@@ -64,22 +65,22 @@ func TestConsumersAheadOfAPromotedSlaveResumeAtItsEnd(t *testing.T) {
 	old := acknowledged(g.fill(100))
 	replicated := g.readFrom(master)
 	g.awaitPositions(master, replicated)
-	g.awaitWhole()
+	g.AwaitWhole()
 
-	slave.stop()
+	slave.Stop()
 	var lost []string
 	for queue := range queueCount {
 		for range 2 {
 			lost = append(lost, newBody())
-			master.insist("send", topic, lost[len(lost)-1], "--queue", fmt.Sprint(queue))
+			master.Insist("send", topic, lost[len(lost)-1], "--queue", fmt.Sprint(queue))
 		}
 	}
 	for _, c := range consumers {
 		c.await(lost)
 	}
-	master.kill()
-	slave.start()
-	slave.insist("cluster", "promote", "--yes")
+	master.Kill()
+	slave.Start()
+	slave.Insist("cluster", "promote", "--yes")
 	if got := g.readFrom(slave); !slices.Equal(got[0], replicated[0]) {
 		t.Fatalf("the slave has %d messages in queue 0, want %d", len(got[0]), len(replicated[0]))
 	}

@@ -28,9 +28,9 @@ var layouts = []struct {
 	{"stable address", func(t *testing.T) *group { return newGroup(t, 3).behindBalancer().start() }},
 	{"two groups", func(t *testing.T) *group {
 		a, b := newGroup(t, 3), newGroup(t, 3, "brokerName=broker-b")
-		a.names += ";" + b.names
-		a.set("namesrvAddr=" + a.names)
-		b.set("namesrvAddr=" + a.names)
+		a.Names += ";" + b.Names
+		a.Set("namesrvAddr=" + a.Names)
+		b.Set("namesrvAddr=" + a.Names)
 		b.start()
 		return a.start()
 	}},
@@ -128,16 +128,16 @@ func slowestDelivery(c *consumer, sends []send) (slowest time.Duration) {
 // Consumption has resumed once every queue of the group has delivered a message that was sent after the kill.
 func measureKill(g *group, delay time.Duration, add func(float64, ...string)) {
 	load, consumers := startClients(g, delay)
-	leader := g.awaitWhole()
+	leader := g.AwaitWhole()
 	killed := time.Now()
-	leader.kill()
+	leader.Kill()
 
 	// The operator's port finds the successor at once, so these wait for consumers and not for producers.
-	successor := g.leaderAmong(g.others(leader)...)
+	successor := g.LeaderAmong(g.Others(leader)...)
 	var markers []string
 	for queue := range queueCount {
 		markers = append(markers, newBody())
-		successor.insist("send", topic, markers[queue], "--queue", fmt.Sprint(queue))
+		successor.Insist("send", topic, markers[queue], "--queue", fmt.Sprint(queue))
 	}
 	for _, c := range consumers {
 		c.await(markers)
@@ -169,12 +169,12 @@ func measureKill(g *group, delay time.Duration, add func(float64, ...string)) {
 func measureRollingRestart(g *group, delay time.Duration, add func(float64, ...string)) {
 	load, consumers := startClients(g, delay)
 	began := time.Now()
-	for pending := slices.Clone(g.nodes); len(pending) > 0; {
-		at := max(0, slices.Index(pending, g.awaitWhole()))
-		pending[at].stop()
-		pending[at].start()
+	for pending := slices.Clone(g.Nodes); len(pending) > 0; {
+		at := max(0, slices.Index(pending, g.AwaitWhole()))
+		pending[at].Stop()
+		pending[at].Start()
 		pending = slices.Delete(pending, at, at+1)
-		g.awaitWhole()
+		g.AwaitWhole()
 		load.awaitAcks(100)
 	}
 	load.stop()

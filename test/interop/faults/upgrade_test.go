@@ -54,19 +54,19 @@ func TestMixedReleasesKeepReplicatingThroughFailoverAndRollback(t *testing.T) {
 	load := g.load(driver.Options{})
 
 	for _, release := range []string{compatibleRelease, "varve"} {
-		for i, n := range g.nodes {
-			g.makeLeader(n)
-			n.stop()
-			n.binary = release
-			n.start()
-			g.awaitWhole()
+		for i, n := range g.Nodes {
+			g.MakeLeader(n)
+			n.Stop()
+			n.Binary = release
+			n.Start()
+			g.AwaitWhole()
 			load.awaitAcks(10)
 			if i == 0 { // Only the other release is left to take over.
-				g.makeLeader(n)
-				n.kill()
+				g.MakeLeader(n)
+				n.Kill()
 				load.awaitAcks(10)
-				n.start()
-				g.awaitWhole()
+				n.Start()
+				g.AwaitWhole()
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func TestMixedReleasesKeepReplicatingThroughFailoverAndRollback(t *testing.T) {
 	for _, c := range consumers {
 		c.await(acknowledged(load.all()))
 	}
-	for _, n := range g.nodes {
+	for _, n := range g.Nodes {
 		g.awaitPositions(n, g.readFrom(n))
 	}
 }
@@ -86,24 +86,24 @@ func TestIncompatibleReleaseIsRefusedByNameAndRollsBack(t *testing.T) {
 	g := newGroup(t, 3).behindBalancer().start()
 	load := g.load(driver.Options{})
 
-	odd := g.others(g.awaitWhole())[0]
-	odd.stop()
-	odd.binary = incompatibleRelease
-	odd.start()
-	for asked, about := range map[*node]*node{odd: g.others(odd)[0], g.others(odd)[0]: odd} {
+	odd := g.Others(g.AwaitWhole())[0]
+	odd.Stop()
+	odd.Binary = incompatibleRelease
+	odd.Start()
+	for asked, about := range map[*node]*node{odd: g.Others(odd)[0], g.Others(odd)[0]: odd} {
 		eventually(t, func() error {
-			status, err := asked.varve("cluster", "status")
-			return mentions(fmt.Sprint(string(status), err), about.name, "incompatible release")
+			status, err := asked.Varve("cluster", "status")
+			return mentions(fmt.Sprint(string(status), err), about.Name, "incompatible release")
 		})
-		eventually(t, func() error { return mentions(asked.log(), about.ip, "incompatible release") })
+		eventually(t, func() error { return mentions(asked.Log(), about.IP, "incompatible release") })
 	}
 	load.awaitAcks(20)
-	if odd.ready() == nil {
+	if odd.Ready() == nil {
 		t.Errorf("%s says that it is ready", odd)
 	}
 
-	odd.stop()
-	odd.binary = "varve"
-	odd.start()
+	odd.Stop()
+	odd.Binary = "varve"
+	odd.Start()
 	load.verify(g)
 }

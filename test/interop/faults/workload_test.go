@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/test/interop/driver"
+	"github.com/varvemq/varve/test/interop/rig"
 )
 
 const (
@@ -28,8 +29,8 @@ func startWorkload(g *group, random *rand.Rand) *workload {
 	g.t.Helper()
 	w := &workload{ledger: &ledger{t: g.t}}
 	for _, lib := range libraries {
-		for _, n := range g.nodes {
-			options := driver.Options{NameServer: n.ip + namePort, RoutePollMillis: quickRoutes}
+		for _, n := range g.Nodes {
+			options := driver.Options{NameServer: n.IP + rig.NamePort, RoutePollMillis: quickRoutes}
 			w.keepSending(g, lib, options)
 
 			if options.Kind = "pull"; lib != goClient {
@@ -114,11 +115,11 @@ func (w *workload) finish(g *group) (h history, stored contents) {
 	for queue, bodies := range stored {
 		h.reads = append(h.reads, read{span: span{start, time.Now()}, queue: queue, bodies: bodies, whole: true})
 	}
-	for _, n := range g.nodes {
+	for _, n := range g.Nodes {
 		var positions map[int]int64
 		start := time.Now()
-		g.whileLeading(n, func() (err error) {
-			positions, err = n.positions(sharedGroup)
+		g.WhileLeading(n, func() (err error) {
+			positions, err = positionsOn(n, sharedGroup)
 			return err
 		})
 		for queue := range queueCount {

@@ -8,7 +8,7 @@ import protocol from 'rocketmq-client-nodejs/proto/apache/rocketmq/v2/definition
 /**
  * @import { MessageOptions, MessageView } from 'rocketmq-client-nodejs'
  * @typedef {{kind: keyof typeof kinds, broker: string, tls: boolean, topic: string, group: string, filter: string, sql: boolean,
- *   user: string, password: string, failures: number, holdMillis: number}} Options
+ *   user: string, password: string, failures: number, holdMillis: number, sendOnce: boolean}} Options
  * @typedef {{body: string, tag?: string, keys?: string, group?: string, delay?: {value: number}, properties?: Record<string, string>}} Source
  * @typedef {{messages: Source[], key: string, verdict: 'COMMIT' | 'ROLLBACK', recallHandle: string, count: number,
  *   invisibleMillis: number, offsetId: string}} Args
@@ -68,7 +68,7 @@ function producer(options) {
     checks.push(delivered(message));
     return protocol.TransactionResolution[verdicts[message.messageId] ?? 'TRANSACTION_RESOLUTION_UNSPECIFIED'];
   };
-  const client = new Producer({ ...connection(options), topic: options.topic, checker: { check } });
+  const client = new Producer({ ...connection(options), topic: options.topic, maxAttempts: options.sendOnce ? 1 : undefined, checker: { check } });
   /** @type {(sources: Source[], half: boolean) => Promise<object[]>} */
   const send = async (sources, half) => {
     const receipts = [];

@@ -17,6 +17,8 @@ import org.apache.rocketmq.client.apis.producer.Transaction;
 import org.apache.rocketmq.client.apis.producer.TransactionResolution;
 
 final class SdkProducer implements Driver.Handle {
+    private static final int DEFAULT_ATTEMPTS = 3;
+
     private final String topic;
     private final Producer producer;
     private final BlockingQueue<JSONObject> checks = new LinkedBlockingQueue<>();
@@ -29,6 +31,7 @@ final class SdkProducer implements Driver.Handle {
         producer = Sdk.PROVIDER.newProducerBuilder()
             .setClientConfiguration(Sdk.configuration(options))
             .setTopics(topic)
+            .setMaxAttempts(options.getBooleanValue("sendOnce") ? 1 : DEFAULT_ATTEMPTS)
             .setTransactionChecker(this::check)
             .build();
     }

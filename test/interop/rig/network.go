@@ -1,4 +1,6 @@
-package faults
+// Package rig runs groups of real varve processes, each in a network namespace of its own, and harms them.
+// Its users run as root inside the namespaces of package isolate.
+package rig
 
 import (
 	"context"
@@ -18,12 +20,14 @@ import (
 	"github.com/varvemq/varve/test/interop/isolate"
 )
 
-// The tests' own namespace holds a bridge and the clients. Each node and load balancer is on a host plugged into it.
-const switchAddress = "10.77.0.1"
+// SwitchAddress is that of the tests' own namespace, which holds a bridge and the clients. Each node and load balancer
+// is on a host plugged into it.
+const SwitchAddress = "10.77.0.1"
 
 var hostCount atomic.Int32
 
-func makeSwitch() error {
+// MakeSwitch prepares the network, once for all groups.
+func MakeSwitch() error {
 	// ip keeps its namespaces under /run, and these are to stay out of the machine's.
 	if err := syscall.Mount("tmpfs", "/run", "tmpfs", 0, ""); err != nil {
 		return fmt.Errorf("mounting a private /run: %w", err)
@@ -31,7 +35,7 @@ func makeSwitch() error {
 	return script(exec.Command("ip", "-batch", "-"),
 		"link set lo up",
 		"link add name switch address 02:00:00:00:00:01 type bridge", // or its address would change with its ports
-		"address add "+switchAddress+"/16 dev switch",
+		"address add "+SwitchAddress+"/16 dev switch",
 		"link set switch up")
 }
 
@@ -42,20 +46,20 @@ func script(cmd *exec.Cmd, lines ...string) error {
 }
 
 // host is a network namespace with one address.
-type host struct{ namespace, ip string }
+type host struct{ namespace, IP string }
 
 func newHost(t *testing.T) host {
 	t.Helper()
 	n := hostCount.Add(1)
 	h := host{fmt.Sprint("host", n), fmt.Sprintf("10.77.%d.%d", 1+n/250, 1+n%250)}
-	must(t, script(exec.Command("ip", "-batch", "-"),
+	Must(t, script(exec.Command("ip", "-batch", "-"),
 		"netns add "+h.namespace,
 		"link add name "+h.namespace+" type veth peer name eth0 netns "+h.namespace,
 		"link set "+h.namespace+" master switch up"))
-	t.Cleanup(func() { must(t, script(exec.Command("ip", "-batch", "-"), "netns delete "+h.namespace)) })
-	must(t, script(exec.Command("ip", "-netns", h.namespace, "-batch", "-"),
-		"link set lo up", "address add "+h.ip+"/16 dev eth0", "link set eth0 up"))
-	must(t, h.nft("add table ip faults", "add chain ip faults input { type filter hook input priority 0; }"))
+	t.Cleanup(func() { Must(t, script(exec.Command("ip", "-batch", "-"), "netns delete "+h.namespace)) })
+	Must(t, script(exec.Command("ip", "-netns", h.namespace, "-batch", "-"),
+		"link set lo up", "address add "+h.IP+"/16 dev eth0", "link set eth0 up"))
+	Must(t, h.nft("add table ip faults", "add chain ip faults input { type filter hook input priority 0; }"))
 	return h
 }
 
@@ -70,7 +74,7 @@ func (h host) nft(lines ...string) error { return script(h.command("nft", "--fil
 
 // dropFrom silently loses every packet that comes from another host.
 func (h host) dropFrom(other host) error {
-	return h.nft("add rule ip faults input ip saddr " + other.ip + " drop")
+	return h.nft("add rule ip faults input ip saddr " + other.IP + " drop")
 }
 
 func (h host) dropNothing() error { return h.nft("flush chain ip faults input") }
