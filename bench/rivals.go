@@ -108,7 +108,9 @@ type bout struct {
 func (c *contest) measure(ctx context.Context, r rival, d *deployment) error {
 	log.Printf("%s, %s: starting", r.name(), describeSyncs(c.delay))
 	b := bout{contest: c, deployment: d, rival: r}
-	if err := r.start(ctx, d); err != nil {
+	if err := c.work.awaitCalm(ctx, c.opts); err != nil {
+		return err
+	} else if err := r.start(ctx, d); err != nil {
 		return err
 	} else if err := b.warmUp(ctx); err != nil {
 		return fmt.Errorf("warm-up: %w", err)
