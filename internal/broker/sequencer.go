@@ -22,9 +22,11 @@ const (
 	// stallMax is how long a full backlog may stand still before writes are refused rather than kept
 	// waiting. It is below the clients' time-out of 3 s.
 	stallMax = 2 * time.Second
-	// Emptied batches are kept for their buffers, up to this many, and up to this size.
-	spareBatchesMax    = 4
+	// Emptied batches are kept for their buffers: up to this many, of up to this size each, and in all. Whenever
+	// apply falls behind for a moment, many are pending, and growing each anew was most of a send's garbage.
+	spareBatchesMax    = 32
 	spareBatchBytesMax = 4 << 20
+	spareBytesMax      = 16 << 20
 )
 
 var errBacklog = refuse(Busy, "the disk has taken no write for %v and %d MiB are waiting; nothing was stored, so retry",
@@ -58,6 +60,9 @@ type batch struct {
 	bytes   int    // counted in the backlog
 }
 
+// room returns about the memory that the batch keeps.
+func (b *batch) room() int { return b.Cap() + cap(b.keys) + cap(b.waiters)*waiterBytes }
+
 // sequencer puts every write in one order. It decides against its view, which is the applied state plus
 // its own pending batches, and does no I/O. It drops both when its term ends.
 type sequencer struct {
@@ -80,6 +85,7 @@ type sequencer struct {
 	proposed, written int
 	serial            int64 // of the last batch opened
 	spare             []*batch
+	spareBytes        int
 	backlogBytes      int
 	gatherer          gatherer
 	fullSince         time.Time     // when a writer first waited for room since the last apply
@@ -133,9 +139,12 @@ func (s *sequencer) open() *batch {
 	if n := len(s.pending); n > s.proposed && s.pending[n-1].bytes < entryBytesTarget {
 		return s.pending[n-1]
 	}
-	b := new(batch)
+	var b *batch
 	if n := len(s.spare); n > 0 {
-		b, s.spare = s.spare[n-1], s.spare[:n-1]
+		b, s.spare[n-1], s.spare = s.spare[n-1], nil, s.spare[:n-1]
+		s.spareBytes -= b.room()
+	} else {
+		b = new(batch)
 	}
 	s.serial++
 	b.serial, s.pending = s.serial, append(s.pending, b)
@@ -265,7 +274,7 @@ func (s *sequencer) recycle(b *batch) {
 	b.waiters, b.keys, b.bytes = b.waiters[:0], b.keys[:0], 0
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.spare) < spareBatchesMax {
-		s.spare = append(s.spare, b)
+	if len(s.spare) < spareBatchesMax && s.spareBytes+b.room() <= spareBytesMax {
+		s.spare, s.spareBytes = append(s.spare, b), s.spareBytes+b.room()
 	}
 }

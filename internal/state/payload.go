@@ -50,6 +50,9 @@ func (b *Builder) AddMessage(q QueueKey, m *message.Message, tagHash uint32, key
 // Len returns the bytes added so far.
 func (b *Builder) Len() int { return len(b.frames) + len(b.records) }
 
+// Cap returns the memory that Reset keeps.
+func (b *Builder) Cap() int { return cap(b.frames) + cap(b.records) }
+
 // Finish returns the payload, which is valid until Reset.
 func (b *Builder) Finish() []byte {
 	b.frames = append(b.frames, b.records...)
