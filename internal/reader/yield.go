@@ -8,11 +8,14 @@ import (
 )
 
 // A replay takes all the processor time that it can get. Where there is some to spare, that harms nobody. Where
-// inflating has had to wait for a processor while the broker takes writes, the next blocks rest for ten times as long.
+// inflating has to wait for a processor while the broker takes writes, each block rests for a multiple of the usual wait.
+// Resting only after a wait would let the replay run in bursts, each of which delays the sends.
 const (
-	restPerWait = 10
+	restPerWait = 24
+	usualOver   = 32                     // blocks
 	restLeast   = 200 * time.Microsecond // a shorter rest is not worth a timer
 	restMax     = 20 * time.Millisecond
+	waitMax     = 4 * time.Millisecond   // a longer one is a stall of the machine, which no rest would help
 	writesLapse = 100 * time.Millisecond // after the last write that was seen, and its rest
 )
 
@@ -21,6 +24,7 @@ type yielding struct {
 	mu      sync.Mutex
 	until   time.Time
 	updates uint64
+	usual   time.Duration // a moving average of the waits beside writes
 }
 
 // run does work after any rest that is owed. updates counts the broker's writes.
@@ -57,6 +61,7 @@ func (y *yielding) note(now time.Time, waited time.Duration, updates uint64) {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	if updates != y.updates {
-		y.until, y.updates = now.Add(min(max(y.until.Sub(now), 0)+restPerWait*waited, restMax)), updates
+		y.usual += (min(waited, waitMax) - y.usual) / usualOver
+		y.until, y.updates = now.Add(min(max(y.until.Sub(now), 0)+restPerWait*y.usual, restMax)), updates
 	}
 }

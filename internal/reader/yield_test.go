@@ -5,25 +5,33 @@ import (
 	"time"
 )
 
-func TestAReplayRestsOnlyAfterWaitingBesideWrites(t *testing.T) {
+func TestAReplayRestsEvenlyAndOnlyAfterWaitingBesideWrites(t *testing.T) {
 	var y yielding
-	now := time.Now()
-	for i, step := range []struct {
-		waited  time.Duration
-		updates uint64
-		want    time.Duration
+	now, updates := time.Now(), uint64(0)
+	for _, step := range []struct {
+		name        string
+		blocks      int
+		waited      time.Duration
+		writes      uint64
+		least, most time.Duration // of the last block's rest
 	}{
-		{time.Second, 0, 0},
-		{0, 1, 0},
-		{100 * time.Microsecond, 2, time.Millisecond},
-		{200 * time.Microsecond, 3, 3 * time.Millisecond},
-		{time.Second, 4, restMax},
+		{"with no writes", 100, time.Second, 0, 0, 0},
+		{"with processors to spare", 100, 0, 1, 0, 0},
+		{"after one stall", 1, time.Second, 1, restLeast, restPerWait * waitMax / usualOver},
+		{"with steady waits", 300, 100 * time.Microsecond, 1, restPerWait * 99 * time.Microsecond, restPerWait * 101 * time.Microsecond},
+		{"after one block that did not wait", 1, 0, 1, restPerWait * 90 * time.Microsecond, restPerWait * 99 * time.Microsecond},
+		{"with long waits", 300, time.Second, 1, restMax, restMax},
+		{"once the writes have ended", 1, time.Second, 0, 0, 0},
 	} {
-		if y.note(now, step.waited, step.updates); y.owed(now) != step.want {
-			t.Errorf("step %d: the rest is %v, not %v", i, y.owed(now), step.want)
+		for range step.blocks {
+			now, updates = now.Add(restMax), updates+step.writes
+			y.note(now, step.waited, updates)
+		}
+		if rest := y.owed(now); rest < step.least || rest > step.most {
+			t.Errorf("%s, the rest is %v", step.name, rest)
 		}
 	}
-	if rest := y.owed(now.Add(restMax)); rest != 0 {
-		t.Errorf("a rest of %v is owed after the longest", rest)
+	if !y.besideWrites(now) || y.besideWrites(now.Add(writesLapse)) {
+		t.Error("it must give way just after writes, and not long after")
 	}
 }
