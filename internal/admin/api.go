@@ -242,6 +242,7 @@ type Receipt struct {
 	Address   int64     `json:"address,string"`
 	UniqueKey string    `json:"uniqueKey,omitempty"` // the id that applications see
 	Due       time.Time `json:"due,omitzero"`        // of a timer, whose offset counts its topic's timers
+	Parked    bool      `json:"parked,omitempty"`    // in a send's answer: it is a timer, a delay level or a half message, and in no queue yet
 }
 
 // Message is a stored message, with its body as the application wrote it.

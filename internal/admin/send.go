@@ -61,6 +61,7 @@ func (s *server) send(c *call) (any, error) {
 		Address:   int64(receipt.Address),
 		UniqueKey: string(receipt.UniqueKey),
 		Due:       timeOf(receipt.Due),
+		Parked:    receipt.Parked,
 	}, nil
 }
 

@@ -37,6 +37,7 @@ type Send struct {
 // Receipt says where a send was stored. A batch's offsets and addresses are consecutive.
 type Receipt struct {
 	Queue     int32
+	Parked    bool // Offset then counts the topic's timers or half messages
 	Offset    int64
 	Address   message.Address
 	Count     int
@@ -147,7 +148,7 @@ func (w *Writer) Send(s *Send, token uint64) error {
 	batch := b.seq.open()
 	batch.keys = append(batch.keys, in.uniqueKey...)
 	receipt := Receipt{
-		Queue: queue, Offset: m.Offset, Address: m.Address, Count: len(w.prepared),
+		Queue: queue, Parked: q.Parks(), Offset: m.Offset, Address: m.Address, Count: len(w.prepared),
 		UniqueKey: batch.keys[len(batch.keys)-len(in.uniqueKey):], Topic: topic.Name, Time: m.StoreTime,
 	}
 	if in.recallable {

@@ -72,6 +72,28 @@ func TestTransactionsAreListedAndSettled(t *testing.T) {
 	s.shows("GROUP STATE billing consumed", "message show "+good.ID)
 }
 
+func TestWhatIsParkedByAPropertyIsNotSaidToBeInItsQueue(t *testing.T) {
+	s := newShell(t, nil)
+	for properties, story := range map[string]string{
+		"DELAY=18":                             "parked until 2",
+		"TRAN_MSG=true --property PGROUP=shop": "half message of shop",
+	} {
+		out := s.ok("send orders x --property " + properties)
+		_, show, parked := strings.Cut(out, "parked for orders; to follow it: varve ")
+		if !parked {
+			t.Fatalf("a send with %s printed %q", properties, out)
+		}
+		s.shows(story, show)
+	}
+}
+
+func TestStorySaysThatATransactionWaitsForAProducer(t *testing.T) {
+	got := formatCopy(admin.Copy{Kind: "half", State: "undecided", ProducerGroup: "shop"})
+	if !strings.HasSuffix(got, "undecided, to be checked when a producer of that group connects") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestDeadLettersAreListedAndRedriven(t *testing.T) {
 	s := newShell(t, nil)
 	var failed []admin.Receipt

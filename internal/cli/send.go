@@ -114,10 +114,13 @@ func (a *app) send(ctx context.Context, client *admin.Client, topic string, m ad
 		return err
 	}
 	return a.print(r, func(p page) {
-		if r.Due.IsZero() {
-			p.line("sent to %s: queue %d, offset %d, id %s", r.Topic, r.Queue, r.Offset, r.ID)
-		} else {
+		switch {
+		case !r.Due.IsZero():
 			p.line("parked for %s until %s; to take it back: varve timer recall %s", r.Topic, formatTime(r.Due), r.ID)
+		case r.Parked:
+			p.line("parked for %s; to follow it: varve message show %s", r.Topic, r.ID)
+		default:
+			p.line("sent to %s: queue %d, offset %d, id %s", r.Topic, r.Queue, r.Offset, r.ID)
 		}
 	})
 }

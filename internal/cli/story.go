@@ -78,7 +78,9 @@ func formatCopy(c admin.Copy) string {
 	outcome := strings.ReplaceAll(c.State, "-", " ") + " at " + formatTime(c.Changed)
 	switch c.Kind {
 	case "half":
-		if c.State == "undecided" {
+		if c.State == "undecided" && c.NextCheck.IsZero() {
+			outcome = "undecided, to be checked when a producer of that group connects"
+		} else if c.State == "undecided" {
 			outcome = "undecided, next check at " + formatTime(c.NextCheck)
 		}
 		return fmt.Sprintf("half message of %s, %s sent: %s", c.ProducerGroup, counted(c.Checks, "check"), outcome)
