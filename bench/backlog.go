@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/varvemq/varve/internal/admin"
 	"github.com/varvemq/varve/internal/loadgen"
 )
 
@@ -24,18 +23,20 @@ var backlogTable = table{"Large backlogs, and a restart after SIGKILL", []string
 	"Ready, s", "First delivery, s", "Peak anonymous memory of the restart, MiB",
 }}
 
+func scatteredOverADay(first time.Time) func(serial int64) time.Time {
+	const stride = 48_271_003 * time.Millisecond // shares no factor with the milliseconds of a day
+	return func(serial int64) time.Time {
+		return first.Add(time.Duration(serial*stride.Milliseconds()%(24*time.Hour).Milliseconds()) * time.Millisecond)
+	}
+}
+
 // holdTimers parks timers that are due in no order over the next day.
 func (s *station) holdTimers(ctx context.Context) ([][]string, error) {
 	load, err := s.newLoad(ctx, smallBodyBytes, s.opts.shrunk(pendingTimers))
 	if err != nil {
 		return nil, err
 	}
-	const stride = 48_271_003 * time.Millisecond // shares no factor with the milliseconds of a day
-	first := time.Now().Add(time.Hour)
-	load.InFlight = bulkInFlight
-	load.Due = func(serial int64) time.Time {
-		return first.Add(time.Duration(serial*stride.Milliseconds()%(24*time.Hour).Milliseconds()) * time.Millisecond)
-	}
+	load.InFlight, load.Due = bulkInFlight, scatteredOverADay(time.Now().Add(time.Hour))
 	var built figure
 	built.usage, err = s.record(ctx, "Pending timers", func() error {
 		sent, err := unrefused(loadgen.Send(ctx, load))
@@ -136,8 +137,8 @@ func (s *station) crash(ctx context.Context, name string, built figure, due time
 
 // checkHeld asks Varve how many timers wait, and how many popped messages are not acknowledged.
 func checkHeld(ctx context.Context, timers, unacked int64) error {
-	var status admin.Status
-	if err := askAdmin(ctx, 0, "/api/v1/status", &status); err != nil {
+	status, err := readStatus(ctx)
+	if err != nil {
 		return err
 	}
 	if status.Timers != timers || status.InFlight != unacked {

@@ -10,6 +10,7 @@
 //	go run ./bench -suite failover
 //	go run ./bench -suite features
 //	go run ./bench -suite scale -phases crowd -profile /tmp/profiles
+//	go run ./bench -suite growth
 //	go run ./bench -suite grpc
 //	go run ./bench -suite tier
 //	go run ./bench -suite archive
@@ -33,6 +34,9 @@ import (
 )
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == "serve" {
+		log.Fatal(serveSmallObjects(os.Args[2:]))
+	}
 	log.SetFlags(log.Ltime)
 	opts, err := parseOptions(os.Args[1:], os.Stderr)
 	if errors.Is(err, flag.ErrHelp) {
@@ -77,6 +81,8 @@ func runSuite(ctx context.Context, opts options, work workspace) error {
 		return compareFeatures(ctx, opts, work)
 	case suiteScale:
 		return runScale(ctx, opts, work)
+	case suiteGrowth:
+		return runGrowth(ctx, opts, work)
 	case suiteGuards:
 		return compareGuards(ctx, opts, work)
 	case suiteRivals:

@@ -21,6 +21,7 @@ const (
 	suiteFeatures   = "features"
 	suiteGRPC       = "grpc"
 	suiteScale      = "scale"
+	suiteGrowth     = "growth"
 	suiteTier       = "tier"
 	suiteArchive    = "archive"
 	suiteGuards     = "guards"
@@ -78,6 +79,13 @@ var suites = map[string]struct {
 		},
 		defaults: map[string]string{"only": "varve"},
 		parts:    []string{"pending", "unacked", "history-timers", "history-transactions", "history-pop", "keys", "crowd"},
+	},
+	suiteGrowth: {
+		refuses: []string{
+			"only", "store", "layout", "kills", "baseline", "connections", "idle", "settle", "sync-delay", "warmup", "max-messages", "heap", "rocketmq-setting",
+		},
+		defaults: map[string]string{"only": "varve", "rounds": "5"},
+		parts:    []string{"queues", "connections", "limit", "restart", "tenfold"},
 	},
 	suiteArchive: {
 		refuses: []string{
@@ -141,15 +149,16 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	var o options
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(usage)
-	flags.StringVar(&o.suite, "suite", suiteLone, "`what` to measure: lone, rivals, guards, replicated, failover, features, grpc, scale, archive or tier; the defaults shown are those of lone")
+	flags.StringVar(&o.suite, "suite", suiteLone, "`what` to measure: lone, rivals, guards, replicated, failover, features, grpc, scale, growth, archive or tier; the defaults shown are those of lone")
 	flags.StringVar(&o.baseline, "baseline", "", "compare a lone Varve with this `build` of it, a git revision or a binary")
 	flags.StringVar(&o.only, "only", "", "run only these `brokers`: varve or rocketmq; in rivals also bare, kafka and nats, with commas between")
 	layoutName := flags.String("layout", "", "run one `layout` of the replicated suite: group or pair")
 	phases := flags.String("phases", "send-1,send-256,pull", "`phases` of a round. Of features: "+strings.Join(suites[suiteFeatures].parts, ",")+
-		". Of rivals: "+strings.Join(suites[suiteRivals].parts, ",")+". Of scale: "+strings.Join(suites[suiteScale].parts, ",")+". Of archive: "+strings.Join(suites[suiteArchive].parts, ",")+". Of tier: "+strings.Join(suites[suiteTier].parts, ","))
+		". Of rivals: "+strings.Join(suites[suiteRivals].parts, ",")+". Of scale: "+strings.Join(suites[suiteScale].parts, ",")+". Of growth: "+strings.Join(suites[suiteGrowth].parts, ",")+
+		". Of archive: "+strings.Join(suites[suiteArchive].parts, ",")+". Of tier: "+strings.Join(suites[suiteTier].parts, ","))
 	flags.StringVar(&o.store, "store", "", "run one `kind` of RocketMQ's stores in the features suite: file or rocksdb")
-	flags.Int64Var(&o.shrink, "shrink", 1, "divide the counts and the warm-up of features, scale, archive and tier by this `number`, for a smoke run")
-	flags.Func("profile", "in features, scale, archive and tier, record each of Varve's steps with perf, into this `directory`", func(path string) (err error) {
+	flags.Int64Var(&o.shrink, "shrink", 1, "divide the counts and the warm-up of features, scale, growth, archive and tier by this `number`, for a smoke run")
+	flags.Func("profile", "in features, scale, growth, archive and tier, record each of Varve's steps with perf, into this `directory`", func(path string) (err error) {
 		o.profile, err = filepath.Abs(path)
 		return err
 	})
@@ -203,7 +212,7 @@ func (o *options) applySuite(flags *flag.FlagSet) error {
 	}
 	suite, known := suites[o.suite]
 	if !known {
-		return fmt.Errorf("-suite: %q is not lone, rivals, guards, replicated, failover, features, grpc, scale, archive or tier", o.suite)
+		return fmt.Errorf("-suite: %q is not lone, rivals, guards, replicated, failover, features, grpc, scale, growth, archive or tier", o.suite)
 	}
 	if suite.parts == nil {
 		suite.refuses = slices.Concat(suite.refuses, featureFlags)

@@ -24,7 +24,7 @@ func (s *station) startProfile(ctx context.Context, step string) (stop func() er
 		return nil, fmt.Errorf("-profile: %w", err)
 	}
 	path := filepath.Join(s.opts.profile, strings.NewReplacer(", ", "-", " ", "-", "/", "-").Replace(strings.ToLower(step))+".perf")
-	stop, err = attachPerf(ctx, s.find(nodeName(0)).cmd.Process.Pid, path)
+	stop, err = attachPerf(ctx, s.processes[0].cmd.Process.Pid, path)
 	if err != nil {
 		return nil, fmt.Errorf("-profile: %w", err)
 	}

@@ -27,6 +27,8 @@ type varve struct {
 	binary  string
 	args    []string
 	user    auth.Credentials // whom the load comes from, if it is signed
+	// launcher, if set, is a command that is given the binary and its arguments, and becomes it.
+	launcher []string
 }
 
 // newVarve returns the build of the working tree.
@@ -82,12 +84,15 @@ func (v varve) launch(_ context.Context, d *deployment) error {
 func (v varve) startNode(d *deployment, node int) error {
 	args := []string{"serve"}
 	if v.shape != lone {
+		args = append(args, "--replicaPeers="+v.shape.peers(), "--replicaId="+nodeName(node), "--storePathRootDir="+nodeName(node))
+	}
+	if node > 0 {
 		args = append(args,
-			"--replicaPeers="+v.shape.peers(), "--replicaId="+nodeName(node), "--storePathRootDir="+nodeName(node),
 			"--listenPort="+strconv.Itoa(brokerPort(node)), "--namesrvListenPort="+strconv.Itoa(nameServerPort+node),
 			"--adminListenPort="+strconv.Itoa(adminPort(node)), "--grpcServerPort="+strconv.Itoa(grpcPort(node)))
 	}
-	return d.start(nodeName(node), v.binary, append(args, v.settings(node)...)...)
+	command := slices.Concat(v.launcher, []string{v.binary}, args, v.settings(node))
+	return d.start(nodeName(node), command[0], command[1:]...)
 }
 
 func (v varve) findLeader(ctx context.Context) (int, error) {

@@ -16,14 +16,18 @@ func CreateTopic(ctx context.Context, broker, topic string, queues int) error {
 	if err := checkRange("queues", queues, 1, QueuesMax); err != nil {
 		return err
 	}
-	_, err := callOnce(ctx, broker, wire.Request{Code: wire.CodePutTopic, Fields: map[string]string{
-		"topic": topic, "defaultTopic": templateTopic, "perm": "6", "topicFilterType": "SINGLE_TAG", "order": "false",
-		"readQueueNums": strconv.Itoa(queues), "writeQueueNums": strconv.Itoa(queues),
-	}})
+	_, err := callOnce(ctx, broker, wire.Request{Code: wire.CodePutTopic, Fields: topicFields(topic, queues)})
 	if err != nil {
 		return fmt.Errorf("creating topic %q: %w", topic, err)
 	}
 	return nil
+}
+
+func topicFields(topic string, queues int) map[string]string {
+	return map[string]string{
+		"topic": topic, "defaultTopic": templateTopic, "perm": "6", "topicFilterType": "SINGLE_TAG", "order": "false",
+		"readQueueNums": strconv.Itoa(queues), "writeQueueNums": strconv.Itoa(queues),
+	}
 }
 
 // CreateGroup creates Group as a consumer group with default settings.
