@@ -12,8 +12,9 @@ import (
 const (
 	// tick is how often the log is marked and the disks are measured.
 	tick = 200 * time.Millisecond
-	// unsavedBytesMax bounds the log that a restart must replay.
-	unsavedBytesMax = 256 << 20
+	// These bound the log that a restart must replay. Small records cost by their number.
+	unsavedBytesMax   = 256 << 20
+	unsavedRecordsMax = 1 << 18
 	// deadBytesMin of expired log are worth starting a new segment for, so that the old one can go.
 	deadBytesMin = 1 << 20
 )
@@ -113,10 +114,10 @@ func (s *Store) tidy() error {
 			return err
 		}
 	}
-	switch {
+	switch unsaved := s.state.Progress(); {
 	case checkpoint:
 		return s.Checkpoint()
-	case s.state.Progress().UnsavedBytes >= unsavedBytesMax:
+	case unsaved.UnsavedBytes >= unsavedBytesMax || unsaved.UnsavedRecords >= unsavedRecordsMax:
 		return s.Save()
 	}
 	return nil

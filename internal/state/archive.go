@@ -75,7 +75,7 @@ func (s *Store) forgetArchive(id TopicID) error {
 	err := s.deleteAll(idKey(prefixArchiveRun, id))
 	if topic := s.topics[id]; topic != nil {
 		topic.archived = false
-		for _, q := range topic.queues {
+		for q := range topic.queues.all {
 			q.Archived = 0
 			err = errors.Join(err, s.putHead(q))
 		}
@@ -131,7 +131,7 @@ func (s *Store) EachQueueOf(id TopicID, visit func(QueueKey, Bounds)) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if topic := s.topics[id]; topic != nil {
-		for _, q := range topic.queues {
+		for q := range topic.queues.all {
 			visit(q.key, q.Bounds)
 		}
 	}

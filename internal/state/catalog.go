@@ -80,8 +80,8 @@ type Filter struct {
 
 type topicState struct {
 	*Topic
-	queues   map[int32]*queue // those that have ever held a message
-	archived bool             // some of them
+	queues   queueTable
+	archived bool // some of them
 }
 
 // TopicRecord returns the record that creates or updates t.
@@ -104,7 +104,7 @@ func (s *Store) rememberTopic(data []byte) (TopicID, error) {
 		return 0, fmt.Errorf("decoding a topic: %w", err)
 	}
 	if s.topics[topic.ID] == nil {
-		s.topics[topic.ID] = &topicState{queues: map[int32]*queue{}}
+		s.topics[topic.ID] = new(topicState)
 	}
 	s.topics[topic.ID].Topic, s.topicNames[topic.Name] = topic, topic
 	s.marks.LastID = max(s.marks.LastID, int64(topic.ID))
@@ -142,7 +142,7 @@ func (s *Store) deleteTopic(id TopicID) error {
 	if topic == nil {
 		return fmt.Errorf("there is no topic %d to delete", id)
 	}
-	for _, q := range topic.queues {
+	for q := range topic.queues.all {
 		q.unsaved = false // Save must not bring its keys back
 	}
 	delete(s.topics, id)

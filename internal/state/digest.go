@@ -83,7 +83,7 @@ func (s *Store) snapshot() (*Snapshot, error) {
 	n.sum.Write(appendVarints(nil, int64(s.endPos), s.marks.LastID, s.marks.LastTime, int64(s.marks.NextAddress)))
 	n.sum.Write(s.keys.open.append(nil))
 	for _, topic := range s.topics {
-		for _, q := range topic.queues {
+		for q := range topic.queues.all {
 			copied := queue{key: q.key, Bounds: q.Bounds}
 			if q.unsaved {
 				copied.tail = slices.Clone(q.tail)

@@ -14,6 +14,7 @@ const (
 	prefixUser        = 'U' // name               → JSON
 	prefixHead        = 'h' // queue              → its Bounds
 	prefixChunk       = 'q' // queue firstOffset  → packed index entries
+	prefixJournal     = 'T' // page               → index entries of many queues, that their chunks may lack
 	prefixExtent      = 'a' // address            → topic, queue id, first offset
 	prefixQueueExtent = 'x' // queue firstOffset  → address
 	prefixPosition    = 'p' // group queue        → offset
@@ -43,7 +44,7 @@ const (
 // claimPrefixes are the prefixes whose keys are a Claim.
 var claimPrefixes = []byte{prefixPosition, prefixReset, prefixLock}
 
-// digestedPrefixes are those whose keys are the same on every replica: all but the marks, heads, chunks and open run.
+// digestedPrefixes are those whose keys are the same on every replica: all but the marks, heads, chunks, journal and open run.
 var digestedPrefixes = []byte{
 	prefixMembership, prefixStanding, prefixTopic, prefixGroup, prefixUser, prefixExtent, prefixQueueExtent, prefixPosition, prefixReset, prefixLock,
 	prefixItem, prefixDue, prefixOpenCount, prefixSealedBelow, prefixCompacted, prefixDead, prefixTierObject, prefixTierBlock, prefixKeyMarks, prefixRunHead, prefixKeyPage, prefixKeyFilter,

@@ -27,7 +27,7 @@ func (s *Store) EachQueue(visit func(QueueKey, Bounds)) {
 
 func (s *Store) eachQueue(visit func(QueueKey, Bounds)) {
 	for _, topic := range s.topics {
-		for _, q := range topic.queues {
+		for q := range topic.queues.all {
 			visit(q.key, q.Bounds)
 		}
 	}

@@ -181,6 +181,7 @@ func TestStateIsAFunctionOfTheLogWheneverItWasFlushed(t *testing.T) {
 			fsys := simdisk.New(seed)
 			s := openOn(t, fsys, nil)
 			for range 120 {
+				s.journal.fewQueues = int(seed % 3 * 4) // so that some saves go to the journal
 				_, err := s.Apply([]commitlog.Entry{h.next()})
 				must(t, err)
 				h.compareDue(t, s)
@@ -223,6 +224,7 @@ func TestStateIsAFunctionOfTheLogWheneverItWasFlushed(t *testing.T) {
 				_, err := s.Apply([]commitlog.Entry{{Index: s.Progress().Applied + 1}})
 				must(t, err)
 			}
+			s.journal.fewQueues = fewQueues
 			must(t, s.Save())
 			if keys := countKeys(t, s); keys != 3 || s.keys.open.keys > 0 || s.keys.sealed == 0 {
 				t.Errorf("%d keys are left, want only the two sets of marks and an empty open run", keys)

@@ -81,7 +81,8 @@ type queue struct {
 	key QueueKey
 	Bounds
 	tail    []byte // the packed entries that end at Max
-	unsaved bool   // the tail has entries that Pebble lacks
+	unsaved bool   // the tail has entries that its stored chunk lacks
+	kept    int64  // the entries below this offset are in a chunk or in the journal
 	round   uint64 // the last Apply that touched it
 }
 
@@ -89,7 +90,7 @@ func (q *queue) tailStart() int64 { return q.Max - int64(len(q.tail)/indexEntryB
 
 func (s *Store) queue(key QueueKey) *queue {
 	if topic := s.topics[key.Topic]; topic != nil {
-		return topic.queues[key.ID]
+		return topic.queues.find(key.ID)
 	}
 	return nil
 }
@@ -106,33 +107,16 @@ func (s *Store) applyMessage(r *Record, pos commitlog.Pos, tailsOnly bool) error
 		}
 		return fmt.Errorf("a message names topic %d, which does not exist", r.Queue.Topic)
 	}
-	q := topic.queues[r.Queue.ID]
-	if q == nil {
-		q = &queue{key: r.Queue}
-		topic.queues[r.Queue.ID] = q
-	}
+	q := topic.queues.open(r.Queue)
 	if tailsOnly && r.Offset < q.Max {
 		return nil
 	}
 	if r.Offset != q.Max {
 		return s.damaged(fmt.Errorf("queue %d of %s ends at %d, but the log continues it at %d", r.Queue.ID, topic.Name, q.Max, r.Offset))
 	}
-	if q.Min == q.Max {
-		q.OldestTime = r.Time
-	}
-	if q.Max == 0 {
-		q.FirstPos = pos
-	}
-	if q.Hot == q.Max {
-		q.HotPos, q.HotTime = pos, r.Time
-	}
-	q.tail = appendIndexEntry(q.tail, IndexEntry{pos, r.Time, r.Size, r.TagHash})
-	q.Max, q.NewestTime, q.HotBytes = q.Max+1, r.Time, q.HotBytes+int64(r.Size)
+	s.lengthen(q, IndexEntry{pos, r.Time, r.Size, r.TagHash})
 	if q.round != s.round {
 		q.round, s.touched = s.round, append(s.touched, q.key)
-	}
-	if !q.unsaved {
-		q.unsaved, s.unsaved = true, append(s.unsaved, q)
 	}
 	if r.Address%ExtentSize == 0 && !tailsOnly {
 		if err := s.putExtent(r); err != nil {
@@ -147,9 +131,27 @@ func (s *Store) applyMessage(r *Record, pos commitlog.Pos, tailsOnly bool) error
 	return err
 }
 
+// lengthen adds an entry to a queue, in memory.
+func (s *Store) lengthen(q *queue, e IndexEntry) {
+	if q.Min == q.Max {
+		q.OldestTime = e.Time
+	}
+	if q.Max == 0 {
+		q.FirstPos = e.Pos
+	}
+	if q.Hot == q.Max {
+		q.HotPos, q.HotTime = e.Pos, e.Time
+	}
+	q.tail = appendIndexEntry(q.tail, e)
+	q.Max, q.NewestTime, q.HotBytes = q.Max+1, e.Time, q.HotBytes+int64(e.Size)
+	if s.journal.entries++; !q.unsaved {
+		q.unsaved, s.unsaved = true, append(s.unsaved, q)
+	}
+}
+
 // putQueue writes the tail and the head together, so a stored head never counts entries that are not stored.
 func (s *Store) putQueue(q *queue) error {
-	if len(q.tail) > 0 {
+	if q.kept = q.Max; len(q.tail) > 0 {
 		if err := s.writes().Set(offsetKey(prefixChunk, q.key, q.tailStart()), q.tail, nil); err != nil {
 			return err
 		}
@@ -166,12 +168,15 @@ func (s *Store) putHead(q *queue) error {
 }
 
 func (s *Store) loadHead(key, value []byte) error {
-	q := &queue{key: parseQueue(key[1:])}
-	topic := s.topics[q.key.Topic]
+	of := parseQueue(key[1:])
+	topic := s.topics[of.Topic]
 	if topic == nil {
-		return fmt.Errorf("a queue names topic %d, which does not exist", q.key.Topic)
+		return fmt.Errorf("a queue names topic %d, which does not exist", of.Topic)
+	} else if of.ID < 0 || of.ID > HalfQueue {
+		return fmt.Errorf("a queue of %s has the id %d, which none can have", topic.Name, of.ID)
 	}
-	topic.queues[q.key.ID] = q
+	q := topic.queues.open(of)
+	*q = queue{key: of}
 	err := s.decode(key, value, q.decode)
 	topic.archived = topic.archived || q.Archived > 0
 	return err

@@ -13,8 +13,12 @@ import (
 	"github.com/varvemq/varve/internal/commitlog"
 )
 
-// tailsPerBatch bounds how long Save keeps Apply waiting.
-const tailsPerBatch = 1024
+const (
+	// tailsPerBatch bounds how long Save keeps Apply waiting.
+	tailsPerBatch = 1024
+	// A store with more queues than shortTailsMax keeps no saved tail in memory, however short.
+	shortTailsMax = 1 << 14
+)
 
 // Save writes the queue tails and the open run of keys, and flushes, so that a restart replays only what is applied after this call.
 // Save and Checkpoint are for one goroutine at a time.
@@ -27,19 +31,32 @@ func (s *Store) Save() error {
 func (s *Store) save() (index uint64, floor commitlog.Pos, err error) {
 	s.mu.Lock()
 	index, pos, floor := s.replayed, s.endPos, s.floor()
-	queues := s.unsaved
-	s.unsaved = nil
+	queues, folds := s.unsaved, s.journal.worthFolding(len(s.unsaved))
+	if s.savedChanges = s.changes; folds {
+		s.unsaved, s.journal.entries = nil, 0
+	}
+	keepShort := s.queueCount() <= shortTailsMax
 	s.mu.Unlock()
 
+	if folds { // in the order of their keys, which Pebble takes in far faster
+		slices.SortFunc(queues, func(a, b *queue) int { return CompareQueues(a.key, b.key) })
+	}
 	// Apply goes on between the batches. A tail may so be saved beyond index, which replay allows for.
+	var page []byte
 	for some := range slices.Chunk(queues, tailsPerBatch) {
-		if err := s.update(func() error { return s.saveTails(some) }); err != nil {
+		write := func() error { return s.journalTails(some, &page) }
+		if folds {
+			write = func() error { return s.foldTails(some, keepShort) }
+		}
+		if err := s.update(write); err != nil {
 			return 0, 0, err
 		}
 	}
-	err = s.update(func() error {
-		s.marks.saved, s.marks.savedPos = index, pos
-		return errors.Join(s.saveOpenRun(), s.putMarks())
+	err = s.update(func() (err error) {
+		if s.marks.saved, s.marks.savedPos = index, pos; folds {
+			err = s.deleteJournal()
+		}
+		return errors.Join(err, s.saveOpenRun(), s.putMarks())
 	})
 	if err != nil {
 		return 0, 0, err
@@ -47,7 +64,16 @@ func (s *Store) save() (index uint64, floor commitlog.Pos, err error) {
 	return index, floor, s.await(s.db.Flush)
 }
 
-func (s *Store) saveTails(queues []*queue) error {
+// queueCount is about how many queues have ever held a message.
+func (s *Store) queueCount() (count int) {
+	for _, topic := range s.topics {
+		count += len(topic.queues.byID)
+	}
+	return count
+}
+
+func (s *Store) foldTails(queues []*queue, keepShort bool) error {
+	s.batch = s.db.NewBatch() // nothing is read through it, so it needs no index
 	for _, q := range queues {
 		if !q.unsaved {
 			continue
@@ -56,7 +82,7 @@ func (s *Store) saveTails(queues []*queue) error {
 			return err
 		}
 		q.unsaved = false
-		if len(q.tail) >= chunkEntriesMin*indexEntryBytes || len(q.tail) == 0 {
+		if !keepShort || len(q.tail) >= chunkEntriesMin*indexEntryBytes || len(q.tail) == 0 {
 			q.tail = nil
 		} else if cap(q.tail) > 2*len(q.tail) {
 			q.tail = slices.Clone(q.tail) // an idle queue must not keep a busy queue's buffer

@@ -86,6 +86,7 @@ type Store struct {
 	changedObjects map[objectKey]*Object // by the open batch
 	audit          *Snapshot             // of the last audit record, until it is taken
 	unsaved        []*queue
+	journal        journal
 	touched        []QueueKey
 	agendas        map[Claim]*agenda
 	uncounted      []*agenda
@@ -93,6 +94,7 @@ type Store struct {
 	keys           keyIndex
 	round          uint64
 	changes        uint64
+	savedChanges   uint64        // changes when the last save began
 	batch          *pebble.Batch // of the Apply or Save in progress; nil until it first writes
 	broken         error         // an update failed part-way, so nothing more may be written
 }
@@ -262,9 +264,10 @@ func (s *Store) commit() error {
 
 // Progress says how far the store has come in the log.
 type Progress struct {
-	Applied      uint64        // the last entry whose effects the store holds
-	Replayed     uint64        // the next Apply takes the entry after this one
-	UnsavedBytes commitlog.Pos // of log that a restart would replay
+	Applied        uint64        // the last entry whose effects the store holds
+	Replayed       uint64        // the next Apply takes the entry after this one
+	UnsavedBytes   commitlog.Pos // of log that a restart would replay
+	UnsavedRecords uint64        // in those
 	Counters
 }
 
@@ -272,20 +275,22 @@ type Progress struct {
 func (s *Store) Progress() Progress {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return Progress{s.marks.applied, s.replayed, s.endPos - s.marks.savedPos, s.marks.Counters}
+	return Progress{s.marks.applied, s.replayed, s.endPos - s.marks.savedPos, s.changes - s.savedChanges, s.marks.Counters}
 }
 
-// load reads into memory what every request needs: the marks, topics, groups, queue heads, counts of open items
-// and the open run of keys.
+// load reads into memory what every request needs: the marks, topics, groups, queue heads and tails, counts of open
+// items and the open run of keys.
 func (s *Store) load() error {
 	s.topics, s.topicNames = map[TopicID]*topicState{}, map[string]*Topic{}
 	s.groups, s.groupNames = map[GroupID]*Group{}, map[string]*Group{}
 	s.agendas, s.changedObjects = map[Claim]*agenda{}, map[objectKey]*Object{}
+	s.journal.fewQueues = fewQueues
 	_, err := s.get([]byte{prefixMarks}, s.marks.decode)
 	s.replayed, s.endPos = s.marks.saved, s.marks.savedPos
 	return errors.Join(err, s.loadGroupFacts(), s.loadKeyIndex(), s.loadUsers(), s.loadSettings(),
 		s.scan(s.db, []byte{prefixTopic}, func(_, value []byte) error { _, err := s.rememberTopic(value); return err }),
 		s.scan(s.db, []byte{prefixGroup}, func(_, value []byte) error { _, err := s.rememberGroup(value); return err }),
 		s.scan(s.db, []byte{prefixHead}, s.loadHead),
+		s.scan(s.db, []byte{prefixJournal}, s.loadJournalPage),
 		s.scan(s.db, []byte{prefixOpenCount}, s.loadCount))
 }
