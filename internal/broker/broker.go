@@ -96,7 +96,7 @@ func Start(p Parts) *Broker {
 	}
 	b.held.init(p.Config.HeldPullsMax)
 	b.gate = auth.NewGate(p.Config.Auth, p.Config.ClusterName, p.State)
-	b.members.init()
+	b.members.init(p.Config.Memory.Fit(membersBytesMax))
 	b.pops.init(p.Config.HeldPullsMax)
 	b.alarms.init()
 	b.expiring, b.parkedSweeps = make(chan struct{}, 1), map[state.QueueKey]int64{}

@@ -23,6 +23,7 @@ type members struct {
 	groups map[string]*liveGroup
 	peers  map[Peer]*livePeer
 	bytes  int
+	limit  int
 }
 
 type memberKey struct {
@@ -48,6 +49,7 @@ type liveGroup struct {
 type livePeer struct {
 	groups map[string]int // the number of its clients in each
 	bytes  int
+	limit  int
 }
 
 // change is a group whose members must divide their queues again.
@@ -56,7 +58,9 @@ type change struct {
 	peers []Peer
 }
 
-func (m *members) init() { m.groups, m.peers = map[string]*liveGroup{}, map[Peer]*livePeer{} }
+func (m *members) init(limit int) {
+	m.groups, m.peers, m.limit = map[string]*liveGroup{}, map[Peer]*livePeer{}, limit
+}
 
 // join adds a client to a group, or renews it there. It compiles outside the lock, which every pull needs.
 func (b *Broker) join(peer Peer, client Client, consumer Consumer) ([]change, error) {
@@ -107,9 +111,9 @@ func (m *members) admit(key memberKey, joining *member) ([]change, error) {
 	if p := m.peers[key.peer]; p != nil {
 		peerBytes = p.bytes
 	}
-	if m.bytes+growth > membersBytesMax || peerBytes+growth > peerMembersBytesMax {
+	if m.bytes+growth > m.limit || peerBytes+growth > peerMembersBytesMax {
 		return nil, refuse(Busy, "group %s cannot be joined: memberships may take %d MiB on a connection and %d MiB in all",
-			joining.consumer.Group, peerMembersBytesMax>>20, membersBytesMax>>20)
+			joining.consumer.Group, peerMembersBytesMax>>20, m.limit>>20)
 	}
 	group := m.insert(key, joining, growth, previous == nil)
 	if topicsChanged := group.refresh(); previous == nil || topicsChanged {

@@ -11,6 +11,7 @@ import (
 	"github.com/varvemq/varve/internal/certs"
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/logging"
+	"github.com/varvemq/varve/internal/memory"
 	"github.com/varvemq/varve/internal/node"
 )
 
@@ -55,6 +56,7 @@ func (a *app) serve(cmd *cobra.Command, sources config.Sources, _ []string) erro
 	if err != nil {
 		return err
 	}
+	cfg = fitMemory(cfg, memory.Adopt(), logger)
 	if cfg.Tier.URL != "" {
 		addThreads()
 	}

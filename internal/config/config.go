@@ -7,6 +7,7 @@ import (
 
 	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/certs"
+	"github.com/varvemq/varve/internal/memory"
 )
 
 // FlushMode says when a plain send is answered.
@@ -151,6 +152,7 @@ type Config struct {
 	ConnectionsMax  int           // maxConnections
 	HeldPullsMax    int           // maxHeldPulls
 	QueuesMax       int           // maxQueues
+	Memory          memory.Limit  // no key: see Within
 	GroupsMax       int           // maxGroups
 	ClientTimeout   time.Duration // channelExpiredTimeout
 

@@ -106,7 +106,7 @@ func (c *connection) awaitTurn(ctx context.Context, size int) error {
 	case <-ctx.Done():
 		return status.FromContextError(ctx.Err()).Err()
 	}
-	for !c.port.arrivingBytes.take(size, portBytesMax) {
+	for !c.port.arrivingBytes.take(size, c.port.bytesMax()) {
 		select {
 		case <-time.After(turnPause):
 		case <-ctx.Done():

@@ -146,8 +146,8 @@ func (c *call) admit() error {
 	if err := checkClientID(c.clientID); err != nil {
 		return err
 	} else if size > bufferBytes { // so that large sends cannot keep acks and heartbeats out
-		if !c.port.requestBytes.take(size, portBytesMax) {
-			return errCrowded
+		if !c.port.requestBytes.take(size, c.port.bytesMax()) {
+			return c.port.errCrowded()
 		}
 		defer c.port.requestBytes.give(size)
 	}

@@ -25,6 +25,8 @@ const (
 	portBytesMax       = 64 << 20
 )
 
+func (p *Port) bytesMax() int { return p.config.Memory.Fit(portBytesMax) }
+
 // connection is a client's, or the one that another node has made for a client.
 type connection struct {
 	net.Conn
@@ -77,9 +79,9 @@ func (c *connection) push(stream grpc.ServerStream, message *[]byte) error {
 
 // Take implements broker.Room.
 func (c *connection) Take(bytes int) bool {
-	if !c.answerBytes.take(bytes, connectionBytesMax) {
+	if !c.answerBytes.take(bytes, c.port.config.Memory.Fit(connectionBytesMax)) {
 		return false
-	} else if !c.port.answerBytes.take(bytes, portBytesMax) {
+	} else if !c.port.answerBytes.take(bytes, c.port.bytesMax()) {
 		c.answerBytes.give(bytes)
 		return false
 	}

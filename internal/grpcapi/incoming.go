@@ -204,8 +204,8 @@ func (p *Port) plainBodies(messages []incoming) (taken int, err error) {
 			return taken, refuse(pb.Code_PAYLOAD_TOO_LARGE, "the bodies of a send, uncompressed, have more than the %d bytes that maxMessageSize allows", p.sendBytesMax())
 		} else if m.encoding != pb.Encoding_GZIP {
 			continue
-		} else if !p.requestBytes.take(len(m.body), portBytesMax) {
-			return taken, errCrowded
+		} else if !p.requestBytes.take(len(m.body), p.bytesMax()) {
+			return taken, p.errCrowded()
 		}
 		taken += len(m.body)
 	}

@@ -27,7 +27,6 @@ var (
 	errMalformed = refuse(pb.Code_BAD_REQUEST, "the request is not valid protobuf, or has a string that is not UTF-8")
 	errLite      = refuse(pb.Code_UNSUPPORTED, "lite topics are not supported")
 	errPriority  = refuse(pb.Code_UNSUPPORTED, "priority messages are not supported")
-	errCrowded   = refuse(pb.Code_TOO_MANY_REQUESTS, "requests of %d MiB are being served, which is the limit; nothing was stored", portBytesMax>>20)
 	// errMoved sends a call on to the next course.
 	errMoved = &broker.Error{Kind: broker.NotLeader, Text: "the lead of the group is changing"}
 )
@@ -104,4 +103,8 @@ func errNoTopic(name string) error {
 		return err
 	}
 	return refuse(pb.Code_TOPIC_NOT_FOUND, "there is no topic %q: make it with varve topic create", name)
+}
+
+func (p *Port) errCrowded() error {
+	return refuse(pb.Code_TOO_MANY_REQUESTS, "requests of %d MiB are being served, which is the limit; nothing was stored", p.bytesMax()>>20)
 }

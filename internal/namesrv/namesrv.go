@@ -114,7 +114,7 @@ type Service struct {
 // New returns a node's name service.
 func New(node Node, cfg config.Config, log *slog.Logger) *Service {
 	s := &Service{node: node, config: cfg, log: log, storeless: auth.NewGate(cfg.Auth, cfg.ClusterName, nil)}
-	limits := wire.Limits{Connections: cfg.ConnectionsMax, BodyBytes: bodyBytesMax, MemoryBytes: memoryBytes}
+	limits := wire.Limits{Connections: cfg.ConnectionsMax, BodyBytes: bodyBytesMax, MemoryBytes: max(cfg.Memory.Fit(memoryBytes), 2*bodyBytesMax)}
 	s.Server = wire.NewServer(limits, log, func(conn *wire.Conn) wire.Handler { return &session{service: s, conn: conn} })
 	return s
 }

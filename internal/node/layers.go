@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"time"
 
 	"github.com/varvemq/varve/internal/blob"
@@ -20,8 +18,6 @@ import (
 )
 
 const (
-	// assumedMemory is the limit that the cache takes its share of, unless GOMEMLIMIT sets one.
-	assumedMemory = 256 << 20
 	// The layers are tended this often while there is nothing to do, and a job that fails waits up to backOffMax.
 	tendLayers = time.Second
 	backOffMax = 30 * time.Second
@@ -45,14 +41,6 @@ func tierHome(c config.Config, group uint64) string {
 	return fmt.Sprintf("%s-%016x", notInObjectName.ReplaceAllString(c.BrokerName, "_"), group)
 }
 
-func cacheBytes(c config.Config) int64 {
-	limit := debug.SetMemoryLimit(-1)
-	if limit == math.MaxInt64 {
-		limit = assumedMemory
-	}
-	return int64(float64(limit) * c.Tier.CacheShare)
-}
-
 // openReader touches no sealed object, and so succeeds while the tier is down.
 func (s *Store) openReader() (err error) {
 	o := s.options
@@ -65,7 +53,7 @@ func (s *Store) openReader() (err error) {
 	}
 	s.sealed = reader.NewSealed(reader.SealedOptions{
 		State: s.state, Stores: stores, Level: o.Config.Tier.Level, Timeout: o.Config.Tier.Timeout,
-		CacheBytes: cacheBytes(o.Config), CacheLife: o.Config.Tier.CacheLife, Inline: o.Manual, Used: s.meter.Used,
+		CacheBytes: o.Config.CacheBytes(), CacheLife: o.Config.Tier.CacheLife, Inline: o.Manual, Used: s.meter.Used,
 		Damaged: func(damage *reader.ObjectError) {
 			s.Broker.Note(damage.Error())
 			s.healing.objects.Add(damage.Layer, damage.Object)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/broker"
+	"github.com/varvemq/varve/internal/memory"
 	"github.com/varvemq/varve/internal/wire"
 )
 
@@ -29,6 +30,7 @@ type pops struct {
 	crowded   chan struct{} // full while a pop that found no room tries again
 	bytes     allowance
 	portBytes *allowance
+	memory    memory.Limit
 
 	mu     sync.Mutex
 	count  int
@@ -130,7 +132,7 @@ func (s *session) runPop(ctx context.Context, t wire.Ticket, caller *auth.Princi
 	defer s.pops.remove()
 	var result broker.PopResult
 	var err error
-	room, answered := &popRoom{connection: &s.pops.bytes, port: s.pops.portBytes, congested: s.conn.Congested}, false
+	room, answered := &popRoom{connection: &s.pops.bytes, port: s.pops.portBytes, memory: s.pops.memory, congested: s.conn.Congested}, false
 	attempt := func(wait time.Duration, impatient bool) {
 		request := *r
 		request.Wait, request.Impatient, request.Room = wait, impatient, room

@@ -1,6 +1,10 @@
 package remoting
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/varvemq/varve/internal/memory"
+)
 
 // A pop holds copies of its messages until its answer is written, or is paid for in the connection's backlog. It
 // may copy one more while its connection's pops, and all of the port's, hold less than these.
@@ -55,21 +59,23 @@ func (a *allowance) awaitBelow(limit int) {
 // popRoom is the broker.Room of one pop.
 type popRoom struct {
 	connection, port *allowance
+	memory           memory.Limit
 	congested        func() bool // the client is behind with its reading
 	refused          int         // the size of a message that did not fit, or 0
 }
 
-func portPopLimit(messageBytes int) int {
+func (r *popRoom) portLimit(messageBytes int) int {
+	limit := r.memory.Fit(portPopBytesMax)
 	if messageBytes > largePopBytes {
-		return portPopBytesMax - portPopBytesMax/4
+		return limit - limit/4
 	}
-	return portPopBytesMax
+	return limit
 }
 
 // Take implements broker.Room. It asks about congestion last, which the answer that made room may have caused.
 func (r *popRoom) Take(bytes int) bool {
 	if r.connection.take(bytes, connectionPopBytesMax) {
-		if !r.congested() && r.port.take(bytes, portPopLimit(bytes)) {
+		if !r.congested() && r.port.take(bytes, r.portLimit(bytes)) {
 			return true
 		}
 		r.connection.give(bytes)
@@ -87,6 +93,6 @@ func (r *popRoom) Give(bytes int) {
 // await returns once the message that was refused may fit, unless the connection is congested.
 func (r *popRoom) await() {
 	r.connection.awaitBelow(connectionPopBytesMax)
-	r.port.awaitBelow(portPopLimit(r.refused))
+	r.port.awaitBelow(r.portLimit(r.refused))
 	r.refused = 0
 }

@@ -31,7 +31,7 @@ type Port struct {
 
 // NewPort may take a moment to resolve the host that clients are told to dial.
 func NewPort(cfg config.Config, routes Routes, log *slog.Logger) *Port {
-	limits := wire.Limits{BodyBytes: max(cfg.MessageBytesMax, bodyBytesMin)}
+	limits := wire.Limits{BodyBytes: max(cfg.MessageBytesMax, bodyBytesMin), Memory: cfg.Memory}
 	p := &Port{server: wire.NewServer(limits, log, nil), config: cfg, routes: routes}
 	key, host := "brokerIP1", cfg.AdvertisedHost
 	if stableHost, port, err := net.SplitHostPort(cfg.StableAddress); err == nil {
@@ -72,7 +72,7 @@ func (p *Port) Serve(ctx context.Context, g wire.Guest, b *broker.Broker, standb
 			traceOn:         strconv.FormatBool(p.config.TraceOn),
 			routes:          p.routes,
 			audit:           p.Audit,
-			pops:            pops{portBytes: &p.popBytes},
+			pops:            pops{portBytes: &p.popBytes, memory: p.config.Memory},
 		}
 		if s.access.checks = b.Gate().NewSession(g.Client.Addr()); s.access.checks != nil {
 			conn.Preview(s.prove)

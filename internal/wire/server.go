@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/varvemq/varve/internal/memory"
 )
 
 // Handler gives meaning to the requests of one connection. Its methods are called one at a time, on the
@@ -31,6 +33,7 @@ type Limits struct {
 	Connections int           // open at once; 16384
 	BodyBytes   int           // of one request; 4 MiB
 	MemoryBytes int           // for all large frames, queued requests and unsent replies; 256 MiB
+	Memory      memory.Limit  // of the process, which may lower that default
 	MemoryWait  time.Duration // before memory is taken back from those who sit on it; 1 s
 	FrameTime   time.Duration // from a frame's first byte to its last; 30 s
 	IdleTime    time.Duration // between frames; 120 s
@@ -40,7 +43,7 @@ type Limits struct {
 func (l Limits) withDefaults() Limits {
 	l.Connections = cmp.Or(l.Connections, 16384)
 	l.BodyBytes = cmp.Or(l.BodyBytes, 4<<20)
-	l.MemoryBytes = cmp.Or(l.MemoryBytes, max(256<<20, 4*l.frameBytes()))
+	l.MemoryBytes = cmp.Or(l.MemoryBytes, max(l.Memory.Fit(256<<20), 4*l.frameBytes()))
 	l.MemoryWait = cmp.Or(l.MemoryWait, time.Second)
 	l.FrameTime = cmp.Or(l.FrameTime, 30*time.Second)
 	l.IdleTime = cmp.Or(l.IdleTime, 120*time.Second)
