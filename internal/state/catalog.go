@@ -145,6 +145,7 @@ func (s *Store) deleteTopic(id TopicID) error {
 	for q := range topic.queues.all {
 		q.unsaved = false // Save must not bring its keys back
 	}
+	s.knownHot.Store(nil)
 	delete(s.topics, id)
 	delete(s.topicNames, topic.Name)
 	s.orderSweep(true)

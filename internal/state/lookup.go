@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
-
-	"github.com/varvemq/varve/internal/commitlog"
 )
 
 // Bounds returns what a queue holds. One that was never written is empty at offset 0.
@@ -31,33 +29,6 @@ func (s *Store) eachQueue(visit func(QueueKey, Bounds)) {
 			visit(q.key, q.Bounds)
 		}
 	}
-}
-
-// Floor returns the position below which the log holds no message that this node reads from it.
-func (s *Store) Floor() commitlog.Pos {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	last := s.lastFloor.Load()
-	if updates := s.updates.Load(); last == nil || last.updates != updates { // which spares an idle broker the scan
-		last = &knownFloor{updates, s.floor()}
-		s.lastFloor.Store(last)
-	}
-	return last.pos
-}
-
-type knownFloor struct {
-	updates uint64
-	pos     commitlog.Pos
-}
-
-func (s *Store) floor() commitlog.Pos {
-	floor := s.endPos
-	s.eachQueue(func(_ QueueKey, b Bounds) {
-		if b.Hot < b.Max {
-			floor = min(floor, b.HotPos)
-		}
-	})
-	return floor
 }
 
 // Index fills dst with a queue's entries from offset on, and returns how many. That is at least one if

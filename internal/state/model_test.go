@@ -185,6 +185,7 @@ func TestStateIsAFunctionOfTheLogWheneverItWasFlushed(t *testing.T) {
 				_, err := s.Apply([]commitlog.Entry{h.next()})
 				must(t, err)
 				h.compareDue(t, s)
+				s.Floor() // which is remembered, and must follow the next entries
 				switch h.IntN(24) {
 				case 0, 1:
 					must(t, s.Save())

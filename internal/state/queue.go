@@ -25,8 +25,9 @@ type IndexEntry struct {
 }
 
 const (
-	indexEntryBytes = 24
-	chunkEntriesMax = 256
+	indexEntryBytes  = 24
+	chunkEntriesMax  = 256
+	firstTailEntries = 4 // the room that a tail starts with
 	// A tail shorter than this stays in memory when it is saved, and is written again as it grows.
 	// Otherwise a slow queue would end up with a key per message.
 	chunkEntriesMin = 32
@@ -141,6 +142,10 @@ func (s *Store) lengthen(q *queue, e IndexEntry) {
 	}
 	if q.Hot == q.Max {
 		q.HotPos, q.HotTime = e.Pos, e.Time
+		s.noteFirstHot(e)
+	}
+	if q.tail == nil {
+		q.tail = make([]byte, 0, firstTailEntries*indexEntryBytes)
 	}
 	q.tail = appendIndexEntry(q.tail, e)
 	q.Max, q.NewestTime, q.HotBytes = q.Max+1, e.Time, q.HotBytes+int64(e.Size)
@@ -177,6 +182,7 @@ func (s *Store) loadHead(key, value []byte) error {
 	}
 	q := topic.queues.open(of)
 	*q = queue{key: of}
+	s.knownHot.Store(nil)
 	err := s.decode(key, value, q.decode)
 	topic.archived = topic.archived || q.Archived > 0
 	return err

@@ -62,7 +62,7 @@ type Store struct {
 	updates      atomic.Uint64
 	usersVersion atomic.Uint64
 	settings     atomic.Pointer[Settings]
-	lastFloor    atomic.Pointer[knownFloor]
+	knownHot     atomic.Pointer[OldestHot] // nil once messages have left the log; only a holder of mu touches it
 
 	*engine
 	checkpoints   *checkpoints
@@ -87,6 +87,7 @@ type Store struct {
 	audit          *Snapshot             // of the last audit record, until it is taken
 	unsaved        []*queue
 	journal        journal
+	expected       expected
 	touched        []QueueKey
 	agendas        map[Claim]*agenda
 	uncounted      []*agenda
@@ -127,6 +128,9 @@ func (s *Store) applyEntry(e *commitlog.Entry) error {
 		if err := s.putMembership(e.Payload); err != nil {
 			return err
 		}
+	}
+	if len(s.unsaved) > fewQueues {
+		s.expect(records)
 	}
 	audited := false
 	for records.Next() {

@@ -47,6 +47,7 @@ func (s *Store) dropHot(q *queue, offset int64) error {
 	if offset <= q.Hot {
 		return nil
 	}
+	s.knownHot.Store(nil)
 	if err := s.putQueue(q); err != nil { // so that the walk below meets the tail too
 		return err
 	}

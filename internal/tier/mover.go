@@ -58,7 +58,6 @@ type Mover struct {
 	sealing  sealing
 	uploads  uploads
 	rests    [2]rest
-	hot      atomic.Pointer[hotSummary]
 	cramped  atomic.Pointer[cramped]
 	shapes   [2]map[state.ObjectID]shape // what the last look for merges saw
 	building [2]turn                     // held from an object's first byte until a catalog has all its blocks

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/varvemq/varve/internal/commitlog"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -45,35 +44,10 @@ func (m *Mover) fallsDue(l state.Layer, at time.Time) {
 	}
 }
 
-// hotSummary is what a scan of the queues found after some number of changes.
-type hotSummary struct {
-	some    bool
-	changes uint64
-	oldest  int64
-	floor   commitlog.Pos
-}
-
-func (m *Mover) summarizeHot() hotSummary {
-	changes := m.State.Updates()
-	if last := m.hot.Load(); last != nil && last.changes == changes {
-		return *last
-	}
-	h := hotSummary{changes: changes}
-	m.State.EachQueue(func(_ state.QueueKey, b state.Bounds) {
-		if b.Hot < b.Max && !h.some {
-			h.some, h.oldest, h.floor = true, b.HotTime, b.HotPos
-		} else if b.Hot < b.Max {
-			h.oldest, h.floor = min(h.oldest, b.HotTime), min(h.floor, b.HotPos)
-		}
-	})
-	m.hot.Store(&h)
-	return h
-}
-
 // HotBytes returns how much of the log its hot messages keep.
 func (m *Mover) HotBytes() int64 {
-	if h := m.summarizeHot(); h.some {
-		return int64(m.Log.End().Pos - h.floor)
+	if h := m.State.OldestHot(); h.Some {
+		return int64(m.Log.End().Pos - h.Pos)
 	}
 	return 0
 }

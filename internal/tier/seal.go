@@ -51,8 +51,8 @@ func (m *Mover) Behind() bool {
 }
 
 func (m *Mover) oldestHot() (time int64, some bool) {
-	h := m.summarizeHot()
-	return h.oldest, h.some
+	h := m.State.OldestHot()
+	return h.Time, h.Some
 }
 
 // nextBoundary returns the time just after the segments that are due, or 0. It closes the active segment once its
