@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -18,6 +19,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+var portable = &Encoder{portable: true}
+
 var decoder = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(64<<20)))
 
 func roundTrip(t testing.TB, e *Encoder, src []byte) (frame []byte) {
@@ -26,6 +29,9 @@ func roundTrip(t testing.TB, e *Encoder, src []byte) (frame []byte) {
 	frame, kept := bytes.CutPrefix(e.AppendFrame([]byte(before), src), []byte(before))
 	if back, err := decoder.DecodeAll(frame, nil); err != nil || !kept || !bytes.Equal(back, src) {
 		t.Fatalf("%d bytes came back as %d others, with the error %v", len(src), len(back), err)
+	}
+	if !bytes.Equal(frame, portable.AppendFrame(nil, src)) {
+		t.Fatalf("Go and assembly differ over %d bytes", len(src))
 	}
 	if most := len(src) + 13 + 3*(len(src)/blockBytesMax); len(frame) > most {
 		t.Fatalf("%d bytes became %d", len(src), len(frame))
@@ -109,11 +115,12 @@ func FuzzAppendFrame(f *testing.F) {
 			long = append(append(long, byte(i), byte(i>>8)), src[i*i%len(src):]...)
 		}
 		roundTrip(t, e, long)
+		seriesTrip(t, e, long[:len(long)/2], long[len(long)/2:])
 	})
 }
 
 // pages are of JSON events, and each fits a block.
-func pages() (all [][]byte) {
+var pages = sync.OnceValue(func() (all [][]byte) {
 	events := loadgen.NewEvents(1)
 	for serial := int64(0); len(all) < 16; {
 		var page []byte
@@ -123,7 +130,7 @@ func pages() (all [][]byte) {
 		all = append(all, page)
 	}
 	return all
-}
+})
 
 var library = must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false)))
 
@@ -138,10 +145,12 @@ func TestFramesAreLittleLargerThanTheLibrarys(t *testing.T) {
 }
 
 func BenchmarkPages(b *testing.B) {
-	all := pages()
+	all, e, series := pages(), new(Encoder), new(Series)
 	for name, encode := range map[string]func(dst, src []byte) []byte{
-		"quick":   new(Encoder).AppendFrame,
-		"library": func(dst, src []byte) []byte { return library.EncodeAll(src, dst) },
+		"quick":    new(Encoder).AppendFrame,
+		"portable": portable.AppendFrame,
+		"series":   func(dst, src []byte) []byte { return e.AppendNext(dst, src, series) },
+		"library":  func(dst, src []byte) []byte { return library.EncodeAll(src, dst) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			var frame []byte

@@ -10,13 +10,16 @@ const (
 	tableLog  = 13
 	placeMask = blockBytesMax - 1
 	nearBytes = 32
+	spreader  = 0x9E3779B185EBCA87
+	// The search goes on by its pace over 1<<paceLog: at first by two places, and by more as each miss adds to it.
+	paceLog, paceLeast = 5, 2 << paceLog
 
 	// The format writes a match's length less 3, and its distance plus 3. An offset of 1 repeats the last distance.
 	matchBias, offsetBias, offsetAgain = 3, 3, 1
 )
 
 // padded lets a few words be read at any place in a block, and spares the check of bounds.
-type padded [blockBytesMax + nearBytes]byte
+type padded [blockBytesMax + 2*nearBytes]byte
 
 func (p *padded) near(at uint32) *[nearBytes]byte { return (*[nearBytes]byte)(p[at&placeMask:]) }
 func (p *padded) word(at uint32) uint64           { return binary.LittleEndian.Uint64(p[at&placeMask:]) }
@@ -36,15 +39,22 @@ type matcher struct {
 }
 
 // split returns a block as literals and sequences, which are valid until the next call.
-// It is in two loops so that each has its variables in registers.
-func (m *matcher) split(src []byte) ([]byte, []sequence) {
+func (m *matcher) split(src []byte, assembly bool) ([]byte, []sequence) {
 	clear(m.table[:])
-	return m.gather(m.matches[:m.find(uint32(copy(m.block[:], src)))], uint32(len(src)))
+	size := uint32(copy(m.block[:], src))
+	var count, matched, gathered uint32
+	if assembly {
+		count, matched, gathered = findAndGather(m, size)
+	} else { // in two loops, so that each has its variables in registers
+		count = m.find(size)
+		matched, gathered = m.gather(m.matches[:count])
+	}
+	return append(m.literals[:gathered], src[matched:]...), m.sequences[:count]
 }
 
 // note enters a place in the table. If its word may have been seen, it returns how far back; if not, more than at.
 func (m *matcher) note(at uint32) (distance uint32) {
-	hash := m.block.word(at) * 0x9E3779B185EBCA87
+	hash := m.block.word(at) * spreader
 	entry, slot := uint32(hash>>(32-tableLog))&^placeMask|at, &m.table[hash>>(64-tableLog)]
 	distance, *slot = entry-*slot, entry
 	return distance
@@ -52,11 +62,11 @@ func (m *matcher) note(at uint32) (distance uint32) {
 
 // find takes the first match that it meets, and returns how many it has found. It looks at every other place, and at
 // ever fewer while nothing matches.
-func (m *matcher) find(size uint32) (count int) {
-	for at, matched := uint32(1), uint32(0); at+wordBytes <= size; {
+func (m *matcher) find(size uint32) (count uint32) {
+	for at, pace := uint32(1), uint32(paceLeast); at+wordBytes <= size; {
 		distance := m.note(at)
 		if distance > at {
-			at += 2 + (at-matched)/64
+			at, pace = at+pace>>paceLog, pace+1
 			continue
 		}
 		end := at
@@ -67,24 +77,25 @@ func (m *matcher) find(size uint32) (count int) {
 			}
 		}
 		if end-at < wordBytes { // only the hashes were alike
-			at += 2
+			at, pace = at+pace>>paceLog, pace+1
 			continue
 		}
 		m.note(at - 1) // the next search may come here out of step
 		m.matches[count] = match{at, min(end, size), distance}
 		count++
-		at, matched = end+2, end
+		at, pace = end+2, paceLeast
 	}
 	return count
 }
 
 // gather lengthens each match backwards, over what find has skipped, and copies what lies between them.
-func (m *matcher) gather(matches []match, size uint32) ([]byte, []sequence) {
-	var matched, gathered, lastDistance uint32
+// It returns where the last match ends, and how much it has copied.
+func (m *matcher) gather(matches []match) (matched, gathered uint32) {
+	var lastDistance uint32
 	sequences := m.sequences[:len(matches)]
 	for i, found := range matches {
 		source := found.start - found.distance
-		alike := uint32(bits.LeadingZeros64((m.block.word(found.start-wordBytes)^m.block.word(source-wordBytes))|1)) / 8
+		alike := uint32(bits.LeadingZeros64(m.block.word(found.start-wordBytes)^m.block.word(source-wordBytes))) / 8
 		start := found.start - min(alike, found.start-matched, source/wordBytes*wordBytes)
 		literals, offset := start-matched, found.distance+offsetBias
 		for done := uint32(0); ; {
@@ -104,5 +115,5 @@ func (m *matcher) gather(matches []match, size uint32) ([]byte, []sequence) {
 		sequences[i] = sequence{literals, found.end - start - matchBias, offset}
 		matched, gathered, lastDistance = found.end, gathered+literals, found.distance
 	}
-	return append(m.literals[:gathered], m.block[matched:size]...), sequences
+	return matched, gathered
 }

@@ -1,7 +1,6 @@
 package quickzstd
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 )
@@ -43,9 +42,13 @@ func (a *alphabet) symbol(length uint32) uint8 {
 
 func offsetSymbol(offset uint32) uint8 { return uint8(bits.Len32(offset|1) - 1) }
 
-type sequenceCoder struct{ literals, match, offset stateCode }
+type sequenceCoder struct {
+	literals, match, offset stateCode
+	description             []byte
+	tenure                  tenure
+}
 
-func (c *sequenceCoder) appendSequences(dst []byte, sequences []sequence) []byte {
+func (c *sequenceCoder) appendSequences(dst []byte, sequences []sequence, how manner) []byte {
 	switch n := len(sequences); {
 	case n == 0:
 		return append(dst, 0)
@@ -54,6 +57,23 @@ func (c *sequenceCoder) appendSequences(dst []byte, sequences []sequence) []byte
 	default: // a third form is for more than a block of such matches can have
 		dst = append(dst, byte(128+n>>8), byte(n))
 	}
+	if c.tenure.left > 0 {
+		coded := c.appendStream(append(dst, c.description...), sequences, how.assembly)
+		if c.tenure.renew(len(coded)-len(dst), len(sequences)) {
+			return coded
+		}
+		c.tenure = tenure{}
+	}
+	sampled := c.build(sequences)
+	coded := c.appendStream(append(dst, c.description...), sequences, how.assembly)
+	if how.keep && sampled {
+		c.tenure.begin(len(coded)-len(dst), len(sequences))
+	}
+	return coded
+}
+
+// build makes and describes the three codes for some sequences. Those made of a sample can write any others too.
+func (c *sequenceCoder) build(sequences []sequence) (sampled bool) {
 	stride := 1 + len(sequences)/samplesMax
 	c.literals.reset(literalsAlphabet.widths, stride > 1)
 	c.match.reset(matchAlphabet.widths, stride > 1)
@@ -64,61 +84,43 @@ func (c *sequenceCoder) appendSequences(dst []byte, sequences []sequence) []byte
 		c.match.counts[matchAlphabet.symbol(s.match)]++
 		c.offset.counts[offsetSymbol(s.offset)]++
 	}
-	modesAt := len(dst)
-	dst = append(dst, 0)
+	c.description = append(c.description[:0], 0)
 	for i, code := range []*stateCode{&c.literals, &c.offset, &c.match} {
 		var mode byte
-		dst, mode = code.build(dst)
-		dst[modesAt] |= mode << (6 - 2*i)
+		c.description, mode = code.build(c.description, stateLogMax)
+		c.description[0] |= mode << (6 - 2*i)
 	}
-	return c.appendStream(dst, sequences)
+	return stride > 1
 }
 
 // appendStream writes the sequences from last to first, since the stream is read backwards.
-func (c *sequenceCoder) appendStream(dst []byte, sequences []sequence) []byte {
+func (c *sequenceCoder) appendStream(dst []byte, sequences []sequence, assembly bool) []byte {
 	room, w := newBitWriter(dst, 10*len(sequences)+8)
-	var literals, match, offset uint32 // the states
+	last, rest := sequences[len(sequences)-1], sequences[:len(sequences)-1]
+	o, m, l := offsetSymbol(last.offset), matchAlphabet.symbol(last.match), literalsAlphabet.symbol(last.literals)
+	c.offset.state, c.match.state, c.literals.state = c.offset.first(o), c.match.first(m), c.literals.first(l)
+	w = w.addLow(last.literals, c.literals.step(l).width).addLow(last.match, c.match.step(m).width).addLow(last.offset, uint32(o)).flush(room)
+	if assembly {
+		writeSequences(c, &w, &room[0], rest)
+	} else {
+		w = c.write(w, room, rest)
+	}
+	return w.addLow(c.match.state, c.match.log).addLow(c.offset.state, c.offset.log).addLow(c.literals.state, c.literals.log).add(1, 1).end(room)
+}
+
+func (c *sequenceCoder) write(w bitWriter, room []byte, sequences []sequence) bitWriter {
+	literals, match, offset := c.literals.state, c.match.state, c.offset.state
 	for i := len(sequences) - 1; i >= 0; i-- {
 		s := &sequences[i]
 		o, m, l := c.offset.step(offsetSymbol(s.offset)), c.match.step(matchAlphabet.symbol(s.match)), c.literals.step(literalsAlphabet.symbol(s.literals))
-		if i == len(sequences)-1 {
-			offset, match, literals = c.offset.first(o), c.match.first(m), c.literals.first(l)
-		} else {
-			w, offset = c.offset.write(w, offset, o)
-			w, match = c.match.write(w, match, m)
-			w, literals = c.literals.write(w, literals, l)
-		}
+		w, offset = c.offset.write(w, offset, o)
+		w, match = c.match.write(w, match, m)
+		w, literals = c.literals.write(w, literals, l)
 		if s.literals|s.match >= shortLengths {
 			w = w.flush(room)
 		}
 		w = w.add(s.literals&l.mask, l.width).add(s.match&m.mask, m.width).add(s.offset&o.mask, o.width).flush(room)
 	}
-	return w.addLow(match, c.match.log).addLow(offset, c.offset.log).addLow(literals, c.literals.log).add(1, 1).end(room)
-}
-
-// bitWriter is passed by value so that it stays in registers. It takes 56 bits between flushes.
-type bitWriter struct {
-	pending uint64
-	count   uint32
-	at      uint
-}
-
-func newBitWriter(dst []byte, bytesMax int) (room []byte, w bitWriter) {
-	return slices.Grow(dst, bytesMax+8)[:len(dst)+bytesMax+8], bitWriter{at: uint(len(dst))}
-}
-
-func (w bitWriter) add(v, width uint32) bitWriter {
-	return bitWriter{w.pending | uint64(v)<<(w.count&63), w.count + width, w.at}
-}
-
-func (w bitWriter) addLow(v, width uint32) bitWriter { return w.add(v&(1<<width-1), width) }
-
-func (w bitWriter) flush(room []byte) bitWriter {
-	binary.LittleEndian.PutUint64(room[w.at:w.at+8], w.pending)
-	return bitWriter{w.pending >> (w.count & 56), w.count % 8, w.at + uint(w.count/8)}
-}
-
-func (w bitWriter) end(room []byte) []byte {
-	w = w.flush(room)
-	return room[:w.at+uint(w.count+7)/8]
+	c.literals.state, c.match.state, c.offset.state = literals, match, offset
+	return w
 }

@@ -20,7 +20,9 @@ const (
 type stateCode struct {
 	counts []uint32
 	log    uint32
+	state  uint32
 	steps  [symbolsMax]step
+	starts [symbolsMax]uint8        // of each symbol's part of states
 	states [1 << stateLogMax]uint16 // by symbol, and then in order
 }
 
@@ -39,10 +41,8 @@ func (c *stateCode) write(w bitWriter, state uint32, s *step) (bitWriter, uint32
 	return w.add(state-left<<(shed&31), shed), uint32(c.states[uint8(left+s.toPlace)])
 }
 
-func (c *stateCode) first(s *step) uint32 {
-	_, state := c.write(bitWriter{}, 1<<c.log, s)
-	return state
-}
+// first returns the lowest state of a symbol. A decoder cannot leave that one without bits, and so finds a stream's end.
+func (c *stateCode) first(symbol uint8) uint32 { return uint32(c.states[c.starts[symbol]]) }
 
 // reset begins a code of symbols that are followed by so many bits. One that is made of a sample must have them all.
 func (c *stateCode) reset(widths []uint8, all bool) {
@@ -56,7 +56,7 @@ func (c *stateCode) reset(widths []uint8, all bool) {
 }
 
 // build makes the code for the counts, and appends its description.
-func (c *stateCode) build(dst []byte) (_ []byte, mode byte) {
+func (c *stateCode) build(dst []byte, logMax int) (_ []byte, mode byte) {
 	var total, used uint32
 	var shares []uint32
 	for symbol, count := range c.counts {
@@ -64,7 +64,7 @@ func (c *stateCode) build(dst []byte) (_ []byte, mode byte) {
 			total, used, shares = total+count, used+1, c.counts[:symbol+1]
 		}
 	}
-	if c.log = uint32(min(max(bits.Len32(total)-1, bits.Len32(used)+1, stateLogMin), stateLogMax)); used == 1 {
+	if c.log = uint32(min(max(bits.Len32(total)-1, bits.Len32(used)+1, stateLogMin), logMax)); used == 1 {
 		c.log = 0
 	}
 	apportion(shares, total, 1<<c.log)
@@ -102,7 +102,6 @@ func apportion(counts []uint32, total, states uint32) {
 // spread deals the states out to the symbols as a decoder will.
 func (c *stateCode) spread(shares []uint32) {
 	var owners [1 << stateLogMax]uint8
-	var places [symbolsMax]uint32
 	var place, state uint32
 	size := uint32(1) << c.log
 	for symbol, share := range shares {
@@ -111,11 +110,12 @@ func (c *stateCode) spread(shares []uint32) {
 		}
 		width := c.log + 1 - uint32(bits.Len32(share)) // or one less, for a state below share<<width
 		c.steps[symbol].toShed, c.steps[symbol].toPlace = width<<16-share<<width, place-share
-		places[symbol], place = place, place+share
+		c.starts[symbol], place = uint8(place), place+share
 		for range share {
 			owners[state], state = uint8(symbol), (state+size/2+size/8+3)&(size-1)
 		}
 	}
+	places := c.starts
 	for state, symbol := range owners[:size] {
 		c.states[places[symbol]] = uint16(size) + uint16(state)
 		places[symbol]++
