@@ -33,7 +33,11 @@ func (w *Writer) store(ctx context.Context, partitions []*partition, all bool) (
 			data = append(make([]byte, 0, p.bytes+len(p.groups)*p.groups[0].Footprint+1<<10), data...)
 		}
 		for _, extent := range p.extents {
-			data = append(data, w.groups[extent[0]:extent[1]]...)
+			if last && all && len(data) == extent[0] { // it is where it belongs
+				data = data[:extent[1]]
+			} else {
+				data = append(data, w.groups[extent[0]:extent[1]]...)
+			}
 		}
 		if data, err = w.shredder.AppendFooter(data, p.groups); err != nil {
 			return err

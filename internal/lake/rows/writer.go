@@ -26,6 +26,7 @@ const (
 	partitionsMax     = 4096    // open at once
 	describedBytesMax = 4 << 20 // of the descriptions of row groups, which also bounds a footer
 	keptBytesMax      = 48 << 20
+	smallBytes        = 1 << 20
 )
 
 var errClosed = errors.New("the writer is closed")
@@ -167,14 +168,17 @@ func (w *Writer) partitionOf(r *Row) *partition {
 	return p
 }
 
-// reserve makes room for n more bytes. It grows in a few long steps up to the size that a buffer is expected to reach,
-// since append's short ones would leave several times as much garbage.
+// reserve makes room for n more bytes. A buffer that is not small grows at once to the size that it is expected to reach,
+// since each step on the way would be copied, and faulted in page by page.
 func reserve(buffer []byte, n, expected int) []byte {
 	needed := len(buffer) + n
 	if needed <= cap(buffer) {
 		return buffer
 	}
-	return append(make([]byte, 0, max(needed+needed/8, min(8*needed, expected))), buffer...)
+	if needed < smallBytes {
+		expected = min(8*needed, expected)
+	}
+	return append(make([]byte, 0, max(needed+needed/8, expected)), buffer...)
 }
 
 // Files counts the files that are stored or begun. The list of them is all that grows in a Writer.

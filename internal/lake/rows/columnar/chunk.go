@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
@@ -9,6 +10,8 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/varvemq/varve/internal/quickzstd"
 )
 
 func (c *Column) endPage() {
@@ -44,7 +47,10 @@ func (c *Column) endPage() {
 // pack compresses a page, and completes and encodes the scratch's header for it.
 func (c *Column) pack(page []byte) (header, packed []byte) {
 	s := c.encoder.scratch
-	s.packed = s.zstd.AppendFrame(s.packed[:0], page)
+	if c.series == nil && len(page) >= quickzstd.SeriesBytesMin {
+		c.series = new(quickzstd.Series)
+	}
+	s.packed = s.zstd.AppendNext(s.packed[:0], page, c.series)
 	s.header.UncompressedPageSize, s.header.CompressedPageSize = int32(len(page)), int32(len(s.packed))
 	s.header.CRC = int32(crc32.ChecksumIEEE(s.packed))
 	header = c.encoder.encode(&s.header)
@@ -70,13 +76,20 @@ func (c *Column) appendDefinitions(dst []byte) []byte {
 		c.defineUpTo(c.count)
 		return c.appendLevels(dst, c.definitions, c.defined)
 	}
-	run := append(binary.AppendUvarint(make([]byte, 0, 16), uint64(c.count)<<1), c.defined)
+	return appendRun(dst, c.count, c.defined)
+}
+
+// appendRun appends levels that are all the same.
+func appendRun(dst []byte, count int, level uint8) []byte {
+	run := append(binary.AppendUvarint(make([]byte, 0, 16), uint64(count)<<1), level)
 	return append(binary.LittleEndian.AppendUint32(dst, uint32(len(run))), run...)
 }
 
 func (c *Column) appendLevels(dst, levels []byte, highest uint8) []byte {
 	if highest == 0 {
 		return dst
+	} else if bytes.Count(levels, levels[:1]) == len(levels) {
+		return appendRun(dst, len(levels), levels[0])
 	}
 	s, encoding := c.encoder.scratch, rle.Encoding{BitWidth: bits.Len8(highest)}
 	var err error

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/varvemq/varve/internal/lake"
+	"github.com/varvemq/varve/internal/quickzstd"
 )
 
 const (
@@ -29,9 +30,11 @@ type Column struct {
 
 	*buffers
 	count, booleans int  // in the open page
+	quickUpTo       int  // the count up to which entering a value takes nothing but counting it
 	placing         bool // values holds places in the dictionary; once that has not paid, it is not tried again
 	chunk           chunk
 	bounds          bounds
+	series          *quickzstd.Series // nil until a page is large
 }
 
 type buffers struct {
@@ -68,7 +71,12 @@ func (c *Column) absent(repetition, definition uint8) {
 
 // Integer adds an Int, a Long, a Date or a Timestamp, or a Boolean as 0 or 1.
 func (c *Column) Integer(repetition uint8, v int64) {
-	c.enter(repetition)
+	if c.enter(repetition); c.placing {
+		if place, ok := c.dictionary.guess(); ok && c.dictionary.keys[place] == uint64(v) { // so the bounds have it too
+			c.values, c.dictionary.latest = append(c.values, place), place
+			return
+		}
+	}
 	c.bounds.addInteger(v)
 	switch c.Field.Kind {
 	case lake.Boolean:
@@ -120,7 +128,10 @@ func (c *Column) Bytes(repetition uint8, v []byte) {
 	c.enter(repetition)
 	bounded := c.Field.Kind == lake.String && c.repeated == 0
 	if c.placing {
-		if place, added, ok := c.dictionary.placeBytes(v); ok {
+		if place, ok := c.dictionary.guess(); ok && string(c.dictionary.entry(place)[4:]) == string(v) {
+			c.values, c.dictionary.latest = append(c.values, place), place
+			return
+		} else if place, added, ok := c.dictionary.placeBytes(v); ok {
 			if c.values = append(c.values, place); added && bounded {
 				c.bounds.addText(v)
 			}
@@ -137,7 +148,9 @@ func (c *Column) Bytes(repetition uint8, v []byte) {
 	}
 	c.values = c.values[:end]
 	binary.LittleEndian.PutUint32(c.values[at:], uint32(len(v)))
-	copy(c.values[at+4:], v)
+	if copy(c.values[at+4:], v); end >= pageBytes { // pageValues of anything else take less
+		c.quickUpTo = 0
+	}
 }
 
 // BytesOrNull starts a row with a String or a Binary, or with a null for nil.
@@ -155,18 +168,22 @@ func (c *Column) defineUpTo(count int) {
 	}
 }
 
+// enter counts a value. It is just small enough to be inlined.
 func (c *Column) enter(repetition uint8) {
-	if c.repeated > 0 || len(c.values) >= pageBytes || c.count >= pageValues {
+	if c.count++; c.count > c.quickUpTo {
 		c.enterSlowly(repetition)
 	}
-	c.count++
 }
 
 func (c *Column) enterSlowly(repetition uint8) {
-	if repetition == 0 && (len(c.values) >= pageBytes || c.count >= pageValues) {
+	if repetition == 0 && (len(c.values) >= pageBytes || c.count > pageValues) {
+		c.count--
 		c.endPage()
+		c.count = 1
 	}
 	if c.repeated > 0 {
 		c.repetitions = append(c.repetitions, repetition)
+	} else {
+		c.quickUpTo = pageValues
 	}
 }

@@ -20,6 +20,21 @@ type dictionary struct {
 	starts [entriesMax + 1]uint16 // in plain
 	keys   [entriesMax]uint64     // a number's bits, or a hash of bytes
 	slots  [1 << slotsLog]uint16  // a place plus 1, at or after the slot of its key
+
+	// Values mostly repeat, or come round in turn as the names of properties do, so a guess spares most searches.
+	latest  uint8
+	follows [entriesMax]uint8 // by place, the one that came after it last time
+}
+
+// guess returns the place that is likely to come next. It is not ok if there is no such entry.
+func (d *dictionary) guess() (place uint8, ok bool) {
+	place = d.follows[d.latest]
+	return place, int(place) < d.count
+}
+
+func (d *dictionary) came(place uint8) uint8 {
+	d.follows[d.latest], d.latest = place, place
+	return place
 }
 
 func (d *dictionary) reset() {
@@ -45,14 +60,16 @@ func (d *dictionary) adopt(slot *uint16, key uint64) (place uint8) {
 	d.keys[d.count] = key
 	d.count++
 	*slot, d.starts[d.count] = uint16(d.count), uint16(len(d.plain))
-	return uint8(d.count - 1)
+	return d.came(uint8(d.count - 1))
 }
 
 // placeNumber finds or adds the low bytes of a word. It is not ok if there is no room.
 func (d *dictionary) placeNumber(word uint64, size int) (place uint8, ok bool) {
 	slot := d.find(word)
-	if *slot != 0 || d.count == entriesMax {
-		return uint8(*slot - 1), *slot != 0
+	if *slot != 0 {
+		return d.came(uint8(*slot - 1)), true
+	} else if d.count == entriesMax {
+		return 0, false
 	}
 	d.plain = appendNumber(d.plain, word, size)
 	return d.adopt(slot, word), true
@@ -66,7 +83,7 @@ func (d *dictionary) placeBytes(v []byte) (place uint8, added, ok bool) {
 	key := xxh3.Hash(v)
 	slot := d.find(key)
 	if place = uint8(*slot - 1); *slot != 0 {
-		return place, false, string(d.entry(place)[4:]) == string(v)
+		return d.came(place), false, string(d.entry(place)[4:]) == string(v)
 	} else if d.count == entriesMax {
 		return 0, false, false
 	}
