@@ -25,7 +25,7 @@ func ReadOnce(f File, p []byte, off int64) (int, error) {
 const gentleBytes = 512 << 10
 
 // WriteGently is WriteAt for a large file that is written beside the log. The disk gets it a little at a time, so
-// that a sync of the log never queues behind all of it. The file still needs a Sync.
+// that a sync of the log never queues behind all of it. It is not kept in the page cache, and still needs a Sync.
 func WriteGently(f File, p []byte, off int64) error {
 	cached, ok := f.(cacheAdviser)
 	for ; ok && len(p) >= gentleBytes; p, off = p[gentleBytes:], off+gentleBytes {
@@ -34,6 +34,7 @@ func WriteGently(f File, p []byte, off int64) error {
 		} else if err := cached.writeBack(off, gentleBytes); err != nil {
 			return err
 		}
+		cached.evict(off, gentleBytes) // so that the next piece gets the same pages, which is cheaper than fresh ones
 	}
 	_, err := f.WriteAt(p, off)
 	return err
