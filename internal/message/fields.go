@@ -36,10 +36,8 @@ func (r *fieldReader) uint32() uint32 { return binary.BigEndian.Uint32(r.fixed(4
 func (r *fieldReader) uint64() uint64 { return binary.BigEndian.Uint64(r.fixed(8)) }
 
 func (r *fieldReader) host(ipv6 bool) netip.AddrPort {
-	size := 4
 	if ipv6 {
-		size = 16
+		return netip.AddrPortFrom(netip.AddrFrom16([16]byte(r.fixed(16))), uint16(r.uint32()))
 	}
-	ip, _ := netip.AddrFromSlice(r.fixed(size))
-	return netip.AddrPortFrom(ip, uint16(r.uint32()))
+	return netip.AddrPortFrom(netip.AddrFrom4([4]byte(r.fixed(4))), uint16(r.uint32()))
 }

@@ -122,11 +122,14 @@ func (m *Message) Append(dst []byte) []byte {
 
 // Decode reads the message at the start of src into m and returns what follows it.
 func (m *Message) Decode(src []byte) (rest []byte, err error) {
-	r := fieldReader{rest: src}
-	size, magic := r.uint32(), r.uint32()
-	m.BodyCRC, m.Queue, m.Flag = r.uint32(), int32(r.uint32()), int32(r.uint32())
-	m.Offset, m.Address, m.SysFlag = int64(r.uint64()), Address(r.uint64()), int32(r.uint32())
-	m.BornTime, m.BornHost = int64(r.uint64()), r.host(m.SysFlag&flagBornIPv6 != 0)
+	if len(src) < fixedBytes {
+		return nil, fmt.Errorf("%w: it is cut short at %d bytes", ErrMalformed, len(src))
+	}
+	be, r := binary.BigEndian, fieldReader{rest: src[48:]}
+	size, magic := be.Uint32(src), be.Uint32(src[4:])
+	m.BodyCRC, m.Queue, m.Flag = be.Uint32(src[8:]), int32(be.Uint32(src[12:])), int32(be.Uint32(src[16:]))
+	m.Offset, m.Address, m.SysFlag = int64(be.Uint64(src[20:])), Address(be.Uint64(src[28:])), int32(be.Uint32(src[36:]))
+	m.BornTime, m.BornHost = int64(be.Uint64(src[40:])), r.host(m.SysFlag&flagBornIPv6 != 0)
 	m.StoreTime, m.StoreHost = int64(r.uint64()), r.host(m.SysFlag&flagStoreIPv6 != 0)
 	m.Reconsumes, m.Prepared = int32(r.uint32()), Address(r.uint64())
 	m.Body = r.bytes(int(r.uint32()))
