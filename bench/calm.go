@@ -18,7 +18,7 @@ const (
 
 // awaitCalm waits until the disk has gone for a while without a stall, so that no broker pays for the one before it.
 // A file system trims what was deleted, and a virtual machine hands freed memory back to its host, in bursts that
-// each hold up every sync. Until then that memory is also cheaper to use again than the first broker found it.
+// each hold up every sync.
 func (w workspace) awaitCalm(ctx context.Context, opts options) (err error) {
 	probe, err := os.CreateTemp(string(w), "probe-")
 	if err != nil {
