@@ -84,7 +84,7 @@ var suites = map[string]struct {
 		refuses: []string{
 			"only", "store", "layout", "kills", "baseline", "connections", "idle", "settle", "sync-delay", "warmup", "max-messages", "heap", "rocketmq-setting",
 		},
-		defaults: map[string]string{"only": "varve", "rounds": "5"},
+		defaults: map[string]string{"only": "varve", "rounds": "9", "duration": "2.5s"},
 		parts:    []string{"queues", "connections", "limit", "restart", "tenfold"},
 	},
 	suiteArchive: {

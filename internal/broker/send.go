@@ -209,6 +209,7 @@ func (b *Broker) destination(d decision, s *Send) (topic *topicView, queue int32
 	var settings *state.Topic
 	if topic = d.topics[string(s.Topic)]; topic != nil {
 		settings = topic.Topic
+		topic.expectSend(s.Queue)
 	} else if settings, err = b.topicForSend(d, s); err != nil {
 		return nil, 0, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/cpu"
 	"github.com/varvemq/varve/internal/message"
 	"github.com/varvemq/varve/internal/metrics"
 	"github.com/varvemq/varve/internal/state"
@@ -80,6 +81,14 @@ func (t *topicView) queue(id int32) *queueView {
 		t.queues = append(t.queues, make([]queueView, missing)...)
 	}
 	return &t.queues[id]
+}
+
+// expectSend has the processor fetch what a send will change while it waits for the topic's settings. With many
+// topics, none of it is in the cache.
+func (t *topicView) expectSend(queue int32) {
+	if cpu.PrefetchValue(t.counts); queue >= 0 && int(queue) < len(t.queues) {
+		cpu.PrefetchValue(&t.queues[queue])
+	}
 }
 
 // newView starts from a state that has applied everything the leader inherited.

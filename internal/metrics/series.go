@@ -59,12 +59,17 @@ type Topic struct {
 	// Finishes has the milliseconds from the storing of each half message until its decision.
 	Finishes              *Histogram
 	Committed, RolledBack atomic.Int64
+
+	// Sizes[Normal] lies here, so that with many topics a send waits for memory once, and not three times.
+	normalSizes   Histogram
+	normalBuckets [8]atomic.Int64
 }
 
 func newTopic(name string) *Topic {
 	t := &Topic{Name: name, Delays: NewHistogram(delayBounds), Finishes: NewHistogram(finishBounds)}
-	for i := range t.Sizes {
-		t.Sizes[i] = NewHistogram(sizeBounds)
+	t.Sizes[Normal], t.normalSizes.bounds, t.normalSizes.buckets = &t.normalSizes, sizeBounds, t.normalBuckets[:len(sizeBounds)+1]
+	for other := Normal + 1; other < messageTypes; other++ {
+		t.Sizes[other] = NewHistogram(sizeBounds)
 	}
 	return t
 }

@@ -18,7 +18,7 @@ const (
 	// A save of no more than fewQueues always folds.
 	fewQueues = 1024
 	// journalEntriesMax bounds the tails in memory, and what a restart reads of them.
-	journalEntriesMax = 1 << 20
+	journalEntriesMax = 1 << 21
 )
 
 // journal is what memory holds of it.

@@ -52,7 +52,6 @@ type expected struct {
 	keys   []QueueKey
 	topics []*topicState
 	queues []*queue
-	sum    int64 // keeps the compiler from dropping the reads
 }
 
 // expectedMax messages of an entry are looked at. The queues of more would not stay in the cache.
@@ -79,7 +78,7 @@ func (s *Store) expect(records Records) {
 		}
 	}
 	for _, q := range a.queues {
-		a.sum += q.Min + q.DeadBelow + q.HotBytes + int64(q.round)
+		cpu.PrefetchValue(q)
 	}
 	for _, q := range a.queues {
 		cpu.Prefetch(q.tail[len(q.tail):min(len(q.tail)+indexEntryBytes, cap(q.tail))])
