@@ -170,8 +170,10 @@ func (b *bucket) Stat(ctx context.Context, name string) (Info, error) {
 	info, err := b.client.StatObject(ctx, b.where.Host, b.key(name), minio.StatObjectOptions{})
 	if err = explain(err); errors.Is(err, errBare404) {
 		// The reply to a HEAD never has a body, so only a GET can say what is missing.
-		if err = b.ReadAt(ctx, name, make([]byte, 1), 0); err == nil || errors.Is(err, ErrShort) { // it has come meanwhile
-			err = ErrNotFound
+		if err = b.ReadAt(ctx, name, make([]byte, 1), 0); err == nil || errors.Is(err, ErrShort) {
+			// It has come meanwhile, or was there all along and the 404 was a proxy's.
+			info, err = b.client.StatObject(ctx, b.where.Host, b.key(name), minio.StatObjectOptions{})
+			err = explain(err)
 		}
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/varvemq/varve/internal/blob"
 	"github.com/varvemq/varve/internal/blob/blobtest"
@@ -136,6 +137,22 @@ func TestOnlyTheStoreCanSayThatAnObjectIsMissing(t *testing.T) {
 			if errors.Is(err, blob.ErrNotFound) || !strings.Contains(fmt.Sprint(err), want) {
 				t.Errorf("got %v, want %s", err, want)
 			}
+		}
+	}
+}
+
+func TestAnObjectIsNotMissingForAProxyThatFailsOnlyItsHead(t *testing.T) {
+	for failures, want := range map[int32]string{1: "<nil>", 2: "any proxy"} {
+		var heads atomic.Int32
+		store := mocked(t, "s3://tier?endpoint=s3.example", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodHead && heads.Add(1) <= failures {
+				http.NotFound(w, r)
+			} else {
+				http.ServeContent(w, r, "", time.Unix(1, 0), strings.NewReader("abc"))
+			}
+		}))
+		if info, err := store.Stat(t.Context(), "k"); !strings.Contains(fmt.Sprint(err), want) || err == nil && info.Size != 3 {
+			t.Errorf("after %d failures: got %+v and %v, want %s", failures, info, err, want)
 		}
 	}
 }
