@@ -21,6 +21,7 @@ func TestEveryFeatureOutlivesAKilledLeader(t *testing.T) {
 	g := newGroup(t, 3, fmt.Sprint("messageDelayLevel=", parkedFor),
 		"transactionTimeOut=1000", "transactionCheckInterval=1000", "transactionCheckMax=1000", "traceTopicEnable=true").start()
 	admin := g.open(java5, driver.Options{Kind: "admin", RoutePollMillis: quickRoutes})
+	oldAdmin := g.open(java4, driver.Options{Kind: "admin", RoutePollMillis: quickRoutes})
 	g.insist(admin, "usePop", driver.Args{Topic: topic, Group: "popping"}, nil)
 	g.insist(admin, "createGroup", driver.Args{Group: "leasing"}, nil)
 	var applications []*application
@@ -56,7 +57,9 @@ func TestEveryFeatureOutlivesAKilledLeader(t *testing.T) {
 	g.LeaderAmong(g.Others(old)...)
 
 	leases.requireOnlyUnacknowledgedReturn()
-	g.requireFoundAndRecalled(admin, java5Of(applications).producer, recalled)
+	g.requireFound(admin, recalled)
+	g.requireFound(oldAdmin, recalled)
+	g.requireRecalled(java5Of(applications).producer, recalled)
 	for _, a := range applications {
 		a.decideTransactions()
 	}
@@ -115,8 +118,8 @@ func (g *group) store(producer *client, op string, message driver.Message, verdi
 	return s
 }
 
-// requireFoundAndRecalled uses a key and a handle that the old leader was given and gave.
-func (g *group) requireFoundAndRecalled(admin, producer *client, timer send) {
+// requireFound uses a key that the old leader was given.
+func (g *group) requireFound(admin *client, timer send) {
 	g.t.Helper()
 	eventually(g.t, func() error {
 		var found []driver.Message
@@ -127,6 +130,11 @@ func (g *group) requireFoundAndRecalled(admin, producer *client, timer send) {
 		}
 		return nil
 	})
+}
+
+// requireRecalled uses a handle that the old leader gave.
+func (g *group) requireRecalled(producer *client, timer send) {
+	g.t.Helper()
 	var id string
 	if g.insist(producer, "recall", driver.Args{RecallHandle: timer.receipt.RecallHandle}, &id); id != timer.receipt.ID {
 		g.t.Errorf("recalling %s gave %q", timer.receipt.ID, id)
