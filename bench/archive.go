@@ -22,7 +22,7 @@ const (
 type archiveSuite struct {
 	*tierSuite
 	admin    *admin.Client
-	measured map[backlogShape]archived
+	measured map[backlogShape][]archived
 }
 
 var archiveParts = map[string]suitePart[*archiveSuite]{
@@ -38,7 +38,7 @@ func runArchive(ctx context.Context, opts options, work workspace) error {
 		return err
 	}
 	defer client.Close()
-	a := &archiveSuite{&tierSuite{opts: opts, work: work, events: loadgen.NewEvents(eventSeed)}, client, map[backlogShape]archived{}}
+	a := &archiveSuite{&tierSuite{opts: opts, work: work, events: loadgen.NewEvents(eventSeed)}, client, map[backlogShape][]archived{}}
 	bodies, err := describeEvents(a.events)
 	if err != nil {
 		return err

@@ -69,11 +69,11 @@ func backlogTopic(i int) string { return fmt.Sprintf("events_%03d", i) }
 
 func (a *archiveSuite) measureRates(ctx context.Context) (rows [][]string, err error) {
 	for _, shape := range backlogShapes {
-		r, err := a.archiveBacklog(ctx, shape.name, shape.backlogShape)
+		runs, err := a.archiveRounds(ctx, shape.name, shape.backlogShape, 1)
 		if err != nil {
-			return rows, fmt.Errorf("%s: %w", shape.name, err)
+			return rows, err
 		}
-		row := []string{shape.name}
+		r, row := runs[0], []string{shape.name}
 		for _, f := range []figure{r.writing, r.verifying} {
 			row = append(row, "**"+formatNumber(f.perCore())+"**", formatNumber(f.rate()), formatMebibytes(f.peakAnon))
 		}
@@ -82,11 +82,20 @@ func (a *archiveSuite) measureRates(ctx context.Context) (rows [][]string, err e
 	return rows, nil
 }
 
+// archiveRounds returns so many runs of a shape, those that an earlier phase made included.
+func (a *archiveSuite) archiveRounds(ctx context.Context, name string, shape backlogShape, rounds int) ([]archived, error) {
+	for len(a.measured[shape]) < rounds {
+		r, err := a.archiveBacklog(ctx, name, shape)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		a.measured[shape] = append(a.measured[shape], r)
+	}
+	return a.measured[shape], nil
+}
+
 // archiveBacklog restarts the broker once it has the messages, so that the memory is not that of taking them.
 func (a *archiveSuite) archiveBacklog(ctx context.Context, name string, shape backlogShape) (r archived, err error) {
-	if known, ok := a.measured[shape]; ok {
-		return known, nil
-	}
 	if r.dir, err = os.MkdirTemp(string(a.work), "lake-"); err != nil {
 		return r, err
 	}
@@ -142,7 +151,6 @@ func (a *archiveSuite) archiveBacklog(ctx context.Context, name string, shape ba
 	})
 	if err == nil {
 		log.Printf("  %s: %.1f µs a message to archive, and %.1f to verify", name, r.writing.cpuMicros(), r.verifying.cpuMicros())
-		a.measured[shape] = r
 	}
 	return r, err
 }

@@ -111,25 +111,26 @@ func (s *spark) run(statements ...string) (n int64, err error) {
 func (a *archiveSuite) compareWithSpark(ctx context.Context) (rows [][]string, err error) {
 	shapes := backlogShapes[:2]
 	for _, shape := range shapes {
-		if _, err := a.archiveBacklog(ctx, shape.name, shape.backlogShape); err != nil {
+		if _, err := a.archiveRounds(ctx, shape.name, shape.backlogShape, a.opts.rounds); err != nil {
 			return nil, err
 		}
 	}
 	err = withSpark(ctx, a.work, func(s *spark) error {
-		data := filepath.Join(a.measured[shapes[0].backlogShape].dir, backlogTopic(0), "data", "*")
+		data := filepath.Join(a.measured[shapes[0].backlogShape][0].dir, backlogTopic(0), "data", "*")
 		if _, err := s.run("CACHE TABLE messages OPTIONS ('storageLevel' 'MEMORY_ONLY') AS SELECT * FROM parquet.`" + data + "`"); err != nil {
 			return err
 		}
 		for _, shape := range shapes {
-			ours := a.measured[shape.backlogShape].writing
-			rounds, bytes, err := s.write(shape.format, ours.messages, a.opts.rounds)
+			runs := a.measured[shape.backlogShape]
+			ours := each(runs, func(r archived) float64 { return r.writing.perCore() })
+			rounds, bytes, err := s.write(shape.format, runs[0].writing.messages, a.opts.rounds)
 			if err != nil {
 				return err
 			}
 			perCore := each(rounds, figure.perCore)
 			rows = append(rows, []string{
-				shape.name, formatMedian(perCore, true), formatMedian(each(rounds, figure.rate), false), formatNumber(ours.perCore()),
-				fmt.Sprintf("**%.2f**", ours.perCore()/median(perCore)), formatCount(bytes), formatMebibytes(rounds[len(rounds)-1].peakAnon),
+				shape.name, formatMedian(perCore, true), formatMedian(each(rounds, figure.rate), false), formatMedian(ours, true),
+				fmt.Sprintf("**%.2f**", median(ours)/median(perCore)), formatCount(bytes), formatMebibytes(rounds[len(rounds)-1].peakAnon),
 			})
 		}
 		return nil
