@@ -26,7 +26,7 @@ func (w workspace) awaitCalm(ctx context.Context, opts options) (err error) {
 	}
 	defer func() { err = errors.Join(err, probe.Close(), os.Remove(probe.Name())) }()
 	began := time.Now()
-	for stalled := began; time.Since(stalled) < calmTime/time.Duration(opts.shrink); {
+	for stalled := began; time.Since(stalled) < min(calmTime, 2*opts.duration)/time.Duration(opts.shrink); {
 		if time.Since(began) > calmWaitMax/time.Duration(opts.shrink) {
 			log.Print("  the disk still stalls with no broker running, so the slowest times may be its own")
 			return nil

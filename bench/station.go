@@ -61,6 +61,9 @@ func (s *station) isVarve() bool {
 
 // withStation gives use a broker that is ready, on a fresh store.
 func withStation(ctx context.Context, opts options, work workspace, b broker, syncDelay time.Duration, use func(*station) error) error {
+	if err := work.awaitCalm(ctx, opts); err != nil {
+		return err
+	}
 	return work.deploy(ctx, syncDelay, func(d *deployment) error {
 		s := &station{deployment: d, broker: b, opts: opts, faults: map[string]loadgen.Faults{}}
 		if err := b.launch(ctx, d); err != nil {

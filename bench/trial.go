@@ -83,6 +83,9 @@ type driver struct {
 // runTrial measures b on a fresh store. With warmupCycles 0 it warms up until the JIT has settled.
 func runTrial(ctx context.Context, opts options, work workspace, b broker, syncDelay time.Duration, warmupCycles int) (t trial, err error) {
 	log.Printf("%s, %s: starting", b.name(), describeSyncs(syncDelay))
+	if err := work.awaitCalm(ctx, opts); err != nil {
+		return t, err
+	}
 	err = work.deploy(ctx, syncDelay, func(deployed *deployment) (err error) {
 		d := driver{deployment: deployed, broker: b, opts: opts, sent: map[string]tally{}}
 		t, err = d.measure(ctx, warmupCycles)
