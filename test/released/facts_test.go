@@ -56,7 +56,12 @@ func compare(t *testing.T, found, expected []string, excused ...string) {
 func (s *site) observe() (f facts) {
 	s.observeCatalog(&f)
 	for _, topic := range s.State().Topics() {
-		s.observeTopic(&f, topic)
+		var its facts
+		if s.observeTopic(&its, topic); topic.Queues() >= wideQueues {
+			slices.Sort(its)
+			its = facts{fmt.Sprintf("wide %s facts=%d sum=%08x", topic.Name, len(its), crc32.ChecksumIEEE([]byte(strings.Join(its, "\n"))))}
+		}
+		f = append(f, its...)
 	}
 	s.observeNode(&f)
 	return f
@@ -137,7 +142,9 @@ func (s *site) observeTopic(f *facts, topic *state.Topic) {
 		}
 		s.observeItems(f, name, state.Claim{Queue: q}, b)
 		for _, g := range s.State().Groups() {
-			s.observeItems(f, g.Name+" "+name, state.Claim{Group: g.ID, Queue: q}, b)
+			if topic.Queues() < wideQueues { // no group reads that one
+				s.observeItems(f, g.Name+" "+name, state.Claim{Group: g.ID, Queue: q}, b)
+			}
 		}
 	}
 	for key := range keys {

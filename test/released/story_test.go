@@ -19,7 +19,10 @@ import (
 
 // These are the things that clients and operators do to a specimen. A new kind of stored fact needs one more.
 
-const aYear = 365 * 24 * time.Hour
+const (
+	aYear      = 365 * 24 * time.Hour
+	wideQueues = 1100
+)
 
 var (
 	orders = broker.Queue{Topic: "orders"}
@@ -152,6 +155,14 @@ func (s *site) fillKeyRun() {
 		s.send(inQueue(jobs, 2), "many keys", "KEYS", strings.Repeat("k ", 8200))
 	}
 	s.send(inQueue(jobs, 2), "in the open run", "KEYS", "late")
+}
+
+// spread sends to so many queues that a save writes a journal.
+func (s *site) spread() {
+	s.putTopic("wide", wideQueues, nil)
+	for id := range int32(wideQueues) {
+		s.send(broker.Queue{Topic: "wide", ID: id}, "w", "UNIQ_KEY", "w")
+	}
 }
 
 func (s *site) pop(group string, q broker.Queue, ordered bool, invisible time.Duration) (deliveries []broker.Delivery) {

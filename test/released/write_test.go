@@ -140,6 +140,7 @@ func writePair(t *testing.T, schemas string, from specimen) specimen {
 	s.awaitFollower()
 	s.await("the replicas are compared", s.Broker.Audit)
 	s.send(orders, `{"total":16}`)
+	s.spread()
 	ok(t, s.Broker.SetStanding(state.Draining))
 	s.awaitFollower()
 	s.await("the contacts are kept", func() bool { return s.has("/n0/contacts") })
