@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/varvemq/varve/internal/wire"
 )
 
 const (
@@ -78,6 +80,8 @@ func (c *call) decode(into any) error {
 	body := c.body
 	if !utf8.Valid(body) { // the decoder would replace the bytes without a word
 		return errorf(http.StatusBadRequest, "the request is not UTF-8: send binary bodies as bodyBase64")
+	} else if err := wire.CheckShape(body); err != nil {
+		return errorf(http.StatusBadRequest, "%v", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()

@@ -113,6 +113,9 @@ func (b *Broker) PutTopics(changes []TopicChange) error {
 }
 
 func checkTopic(t *state.Topic) error {
+	if err := checkAttributes(t.Attributes); err != nil {
+		return err
+	}
 	switch {
 	case min(t.ReadQueues, t.WriteQueues) < 0 || t.Queues() < 1 || t.Queues() > state.QueuesPerTopicMax:
 		return refuse(Invalid, "a topic has 1 to %d queues, not %d to read and %d to write", state.QueuesPerTopicMax, t.ReadQueues, t.WriteQueues)

@@ -1,7 +1,6 @@
 package remoting
 
 import (
-	"bytes"
 	"encoding/json"
 	"math"
 	"time"
@@ -9,9 +8,6 @@ import (
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/wire"
 )
-
-// bodyObjectsMax bounds the objects in a JSON body, each of which takes far more memory than its text.
-const bodyObjectsMax = 65536
 
 // args reads a request's fields. It remembers the first fault, so a handler checks err once.
 type args struct {
@@ -109,8 +105,8 @@ func (a *args) parseBool(name string, value []byte) bool {
 
 // body decodes the request's JSON body.
 func (a *args) body(into any) {
-	if bytes.Count(a.frame.Body, []byte("{")) > bodyObjectsMax {
-		a.fail("the request body has more than %d objects", bodyObjectsMax)
+	if err := wire.CheckShape(a.frame.Body); err != nil {
+		a.fail("%v", err)
 	} else if err := json.Unmarshal(a.frame.Body, into); err != nil {
 		a.fail("the request body is not the JSON expected: %v", err)
 	}

@@ -1,0 +1,68 @@
+package limits
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestHTTP(t *testing.T) { runProbes(t, httpProbes) }
+
+func (s *server) read(body string) request { return s.http("POST", "/topics/orders/read", body) }
+
+func counted(path string) func(*server, int) request {
+	return func(s *server, n int) request { return s.http("GET", fmt.Sprint(path, n), "") }
+}
+
+func (s *server) rules(user, rules string) request {
+	s.must(s.http("PUT", "/users/"+user, `{"password":"p"}`))
+	return s.http("POST", "/users/"+user+"/rules", `{"rules":[`+rules+`]}`)
+}
+
+const (
+	rowUsers = "limits.md: Users; a user's name; its password"
+	rowRules = "limits.md: A user's rules; a rule's source addresses"
+)
+
+var httpProbes = []probe{
+	{row: "limits.md: Request body", what: "body", limit: 4 * mib, refusal: "413", cause: "4194304",
+		input: func(s *server, n int) request { return s.read(padded("{}", n)) }},
+	{row: "commands.md: Request body", what: "body of a send", limit: 12 * mib, refusal: "413", cause: "12582912",
+		input: func(s *server, n int) request {
+			return s.http("POST", "/topics/orders/messages", padded(`{"body":"b"}`, n))
+		}},
+	{row: "commands.md: Request headers", what: "headers", limit: 136 * kib, refusal: "431", atLimit: onlyPast, bytes: mib,
+		input: func(s *server, n int) request { return s.http("GET", "/status", "", "Padding", letters(n)) }},
+	{row: rowJSON, what: "a body full of objects", limit: 1_300_000, refusal: "400", atLimit: onlyPast, bytes: 10 * mib,
+		input: func(s *server, n int) request { return s.rules(fmt.Sprint("u", n), list(n, "{}")) }},
+	{row: rowJSON, what: "a body full of properties", limit: 200_000, refusal: "400", cause: "members", atLimit: onlyPast, bytes: 8 * mib,
+		input: func(s *server, n int) request {
+			return s.http("POST", "/topics/orders/messages", `{"body":"b","properties":{`+list(n, `"%x":"v"`)+`}}`)
+		}},
+	{row: "limits.md: One read", what: "messages in a read", limit: 1024, refusal: "400", cause: "1024",
+		input: func(s *server, n int) request { return s.read(fmt.Sprintf(`{"max":%d}`, n)) }},
+	{row: "commands.md: One read", what: "wait of a read", limit: 60_000, refusal: "400", cause: "60000",
+		input: func(s *server, n int) request {
+			s.must(s.send("", "there is no need to wait"))
+			return s.read(fmt.Sprintf(`{"waitMs":%d}`, n))
+		}},
+	{row: "commands.md: One page of a list, or one redrive", what: "page of timers", limit: 1000, refusal: "400", cause: "1000", input: counted("/timers?max=")},
+	{row: "commands.md: One page of topics or groups", what: "page of topics", limit: 1000, refusal: "400", cause: "1000", input: counted("/topics?max=")},
+	{row: "commands.md: Stories", what: "stories", limit: 100, refusal: "400", cause: "100", atLimit: "404", input: counted("/stories?key=k&max=")},
+	{row: "limits.md: The [audit log](audit.md#on-disk)", what: "events", limit: 1000, refusal: "400", cause: "1000", input: counted("/audit?max=")},
+	{row: rowUsers, what: "user's name", limit: 128, refusal: "400", cause: "128",
+		input: func(s *server, n int) request { return s.http("PUT", "/users/"+letters(n), `{"password":"p"}`) }},
+	{row: rowUsers, what: "password", limit: 256, refusal: "400", cause: "256",
+		input: func(s *server, n int) request { return s.http("PUT", "/users/p", `{"password":"`+letters(n)+`"}`) }},
+	{row: rowRules, what: "rules", limit: 1024, refusal: "400", cause: "1024", bytes: mib,
+		input: func(s *server, n int) request {
+			return s.rules(fmt.Sprint("u", n), list(n, `{"resource":"Topic:t%d","actions":["Pub"]}`))
+		}},
+	{row: rowRules, what: "bytes of rules", limit: 400, refusal: "400", cause: "131072", atLimit: onlyPast, bytes: 2 * mib,
+		input: func(s *server, n int) request {
+			return s.rules(fmt.Sprint("u", n), list(n, `{"resource":"Topic:`+letters(240)+`%d","actions":["Pub"],"sourceIps":["192.0.2.100","192.0.2.101","192.0.2.102"]}`))
+		}},
+	{row: rowRules, what: "sources", limit: 64, refusal: "400", cause: "64",
+		input: func(s *server, n int) request {
+			return s.rules(fmt.Sprint("u", n), `{"resource":"*","actions":["Pub"],"sourceIps":[`+list(n, `"192.0.2.%d"`)+`]}`)
+		}},
+}
