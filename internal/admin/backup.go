@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -144,11 +145,12 @@ func readBackupLine(answer *bufio.Reader, data *[]byte) (line backupLine, err er
 	size := line.File.Size
 	if size < 0 || size > backupFileBytesMax {
 		return line, fmt.Errorf("a file has %d bytes, and the limit is %d", size, backupFileBytesMax)
-	} else if size > int64(cap(*data)) {
-		*data = make([]byte, size)
 	}
-	*data = (*data)[:size]
-	if _, err = io.ReadFull(answer, *data); err == nil && crc32.ChecksumIEEE(*data) != line.File.CRC {
+	arrived := bytes.NewBuffer((*data)[:0]) // it grows as the bytes come, and not on the line's word
+	if _, err = io.CopyN(arrived, answer, size); errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	if *data = arrived.Bytes(); err == nil && crc32.ChecksumIEEE(*data) != line.File.CRC {
 		err = fmt.Errorf("%.256q fails its checksum", line.File.Name)
 	}
 	return line, err

@@ -64,7 +64,7 @@ func (m *Mover) inCatalog(name string) (bool, error) {
 func parseName(name string) (id state.ObjectID, ours bool) {
 	text, _, ours := strings.Cut(name, objectSuffix)
 	number, err := strconv.ParseInt(text, 16, 64)
-	return state.ObjectID(number), ours && err == nil && len(text) == 16
+	return state.ObjectID(number), ours && err == nil && text+objectSuffix == ColdName(state.ObjectID(number))
 }
 
 // Sweep deletes the litter that is older than LitterAge, and returns how much.

@@ -1,0 +1,31 @@
+package certs
+
+import (
+	"io"
+	"log/slog"
+	"net"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestTheOldestHandshakeMakesWayOnlyAtTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, err := Open(Settings{}, slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		began, others := time.Now(), make([]net.Conn, 1024+1)
+		for i := range others {
+			if waited := time.Since(began); waited > 0 {
+				t.Fatalf("handshake %d has waited %v", i, waited)
+			}
+			var conn net.Conn
+			conn, others[i] = net.Pipe()
+			k.lobby.Enter(conn)
+		}
+		if _, err := others[0].Read(nil); err != io.EOF || time.Since(began) != 2*time.Second {
+			t.Errorf("after %v the oldest has %v", time.Since(began), err)
+		}
+	})
+}
