@@ -21,6 +21,9 @@ const (
 	blockCacheBytes = 2*memTableBytes + 32<<20
 	memTableBytes   = 8 << 20
 	openTablesMax   = 256
+	// Each checkpoint copies the manifest, and makes 32 KiB of garbage for each flush and compaction in it. Pebble's own
+	// limit is 128 MiB. It lets a manifest pass this one until it has as many changes as there are tables.
+	manifestBytes = 16 << 10
 )
 
 var errClosed = errors.New("the index is closed")
@@ -62,15 +65,16 @@ const (
 func openEngine(o Options, dir string, mode openMode) (*engine, error) {
 	e := &engine{fs: o.FS, dir: dir, log: o.Logger, report: o.Fail, failed: make(chan struct{})}
 	e.options = &pebble.Options{
-		FS:                 pebbleFS{o.FS, e.mustSucceed},
-		Logger:             pebbleLogger{e},
-		DisableWAL:         true,
-		ErrorIfNotExists:   mode != openEmpty,
-		ReadOnly:           mode == openReadOnly,
-		FormatMajorVersion: pebble.FormatTableFormatV6, // pinned: a library upgrade must not change what is stored
-		CacheSize:          blockCacheBytes,
-		MemTableSize:       memTableBytes,
-		MaxOpenFiles:       openTablesMax,
+		FS:                  pebbleFS{o.FS, e.mustSucceed},
+		Logger:              pebbleLogger{e},
+		DisableWAL:          true,
+		ErrorIfNotExists:    mode != openEmpty,
+		ReadOnly:            mode == openReadOnly,
+		FormatMajorVersion:  pebble.FormatTableFormatV6, // pinned: a library upgrade must not change what is stored
+		CacheSize:           blockCacheBytes,
+		MemTableSize:        memTableBytes,
+		MaxOpenFiles:        openTablesMax,
+		MaxManifestFileSize: manifestBytes,
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { _ = e.damaged(info.Details) },
 			// Pebble would try a failed compaction again for ever, and in the end stall every write.

@@ -67,3 +67,31 @@ func TestSavesAndSearchesBesideApplyChangeNothing(t *testing.T) {
 		t.Errorf("the digest is %v after the power cut, and was %v", digestOf(t, s), want)
 	}
 }
+
+// Each checkpoint copies the manifest, so one that grew with every save would make them ever dearer.
+func TestTheManifestDoesNotGrowWithUptime(t *testing.T) {
+	fsys, h := simdisk.New(1), newHistory(1)
+	s := openOn(t, fsys, nil)
+	manifests := map[string]bool{}
+	for saves := 0; len(manifests) < 3; saves++ {
+		if saves == 1000 {
+			t.Fatalf("%d saves have used only %v", saves, manifests)
+		}
+		_, err := s.Apply([]commitlog.Entry{h.next()})
+		must(t, errors.Join(err, s.Save()))
+		names, err := fsys.List("/store/state")
+		must(t, err)
+		for _, name := range names {
+			if strings.HasPrefix(name, "MANIFEST") {
+				manifests[name] = true
+			}
+		}
+	}
+	_, err := s.Apply([]commitlog.Entry{h.next()})
+	must(t, errors.Join(err, s.Checkpoint()))
+	fsys = fsys.AfterPowerLoss()
+	must(t, s.Close())
+	s = openOn(t, fsys, h.log)
+	defer s.Close()
+	h.compare(t, s)
+}

@@ -116,7 +116,9 @@ func (s *soak) harm(duration time.Duration) (calms []usage) {
 			end()
 			time.Sleep(time.Second)
 		}
+		mended := elapsed()
 		s.recover()
+		s.t.Logf("    whole and taking sends %v after it was mended", (elapsed() - mended).Round(100*time.Millisecond))
 		s.noteSealing()
 		s.replaceNodeJS()
 		calms = append(calms, s.measureCalm()...)
