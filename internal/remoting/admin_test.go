@@ -76,6 +76,8 @@ func TestMalformedAdminRequestsChangeNothing(t *testing.T) {
 		{wire.CodePutTopic, topicFields("t", fields{"attributes": "key=value"}), "", "field attributes"},
 		{wire.CodePutTopic, topicFields("t", fields{"topicFilterType": "ANY"}), "", "field topicFilterType"},
 		{wire.CodePutGroup, nil, `{"groupName":"g","groupRetryPolicy":7}`, "field groupRetryPolicy"},
+		{wire.CodePutGroup, nil, `{"groupName":"g","brokerId":1}`, "field brokerId (-i)"},
+		{wire.CodePutGroup, nil, `{"groupName":"g","whichBrokerWhenConsumeSlowly":2}`, "field whichBrokerWhenConsumeSlowly (-w)"},
 		{wire.CodePutGroup, nil, `{"groupName":"g","retryMaxTimes":"many"}`, "retryMaxTimes"},
 		{wire.CodePutGroup, nil, `{"groupName":"` + strings.Repeat("g", 70_000) + `"}`, "limit of 65536"},
 		{wire.CodeHeartbeat, nil, `{}`, "field clientID"},

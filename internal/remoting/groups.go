@@ -11,8 +11,12 @@ import (
 	"github.com/varvemq/varve/internal/wire"
 )
 
-// groupBytesMax bounds the body that describes one group.
-const groupBytesMax = 64 << 10
+const (
+	// groupBytesMax bounds the body that describes one group.
+	groupBytesMax = 64 << 10
+	// unchosenSlave is what Java's tools send as whichBrokerWhenConsumeSlowly when they are given none.
+	unchosenSlave = 1
+)
 
 type groupJSON struct {
 	Name            string            `json:"groupName"`
@@ -27,6 +31,9 @@ type groupJSON struct {
 	SysFlag         int32             `json:"groupSysFlag"`
 	RetryPolicy     json.RawMessage   `json:"groupRetryPolicy,omitempty"`
 	Attributes      map[string]string `json:"attributes"`
+	// These choose a slave to read from. Neither is stored: the leader, which is 0, serves every read.
+	ReadFrom     int64 `json:"brokerId"`
+	SlowReadFrom int64 `json:"whichBrokerWhenConsumeSlowly"`
 }
 
 func newGroupJSON(g *state.Group) groupJSON {
@@ -84,6 +91,12 @@ func (s *session) decodeGroup(description json.RawMessage) (state.Group, error) 
 	}
 	if len(body.RetryPolicy) > 0 && body.RetryPolicy[0] != '{' {
 		a.fail("field groupRetryPolicy must be an object")
+	}
+	const leaderReads = "the leader serves every read, so a group cannot choose a slave"
+	if body.ReadFrom != 0 {
+		a.fail("field brokerId (-i) must be 0, not %d: %s", body.ReadFrom, leaderReads)
+	} else if body.SlowReadFrom != 0 && body.SlowReadFrom != unchosenSlave {
+		a.fail("field whichBrokerWhenConsumeSlowly (-w) must be 0 or left out, not %d: %s", body.SlowReadFrom, leaderReads)
 	}
 	g := body.group()
 	if stored, ok := s.broker.Group(g.Name); ok {

@@ -18,6 +18,8 @@ var refusedCommands = []struct{ line, prints string }{
 	{"cleanExpiredCQ -c CLUSTER", "cleaning up on demand"},
 	{"cleanUnusedTopic -c CLUSTER", "cleaning up on demand"},
 	{"deleteExpiredCommitLog -c CLUSTER", "cleaning up on demand"},
+	{"updateSubGroup -c CLUSTER -g billing -i 1", "cannot choose a slave"},
+	{"updateSubGroup -b BROKER -g billing -w 2", "cannot choose a slave"},
 	{"queryCq -t orders -q 0 -i 0", "raw index"},
 	{"updateStaticTopic -c CLUSTER -t static -qn 2", "static topics"},
 	{"remappingStaticTopic -c CLUSTER -t orders", "topic orders has queue mappings|Mapping"},
@@ -62,7 +64,7 @@ var claimsSuccess = regexp.MustCompile(`(?i)success|\bOK\b`)
 
 func (x *tour) refusals() {
 	for _, c := range refusedCommands {
-		if command := strings.Fields(c.line)[0]; x.knows(command) || command == "updateOrderConf" {
+		if command := strings.Fields(c.line)[0]; x.knows(command) || command == "updateOrderConf" || command == "updateSubGroup" {
 			if output := x.try(c.line, ""); !regexp.MustCompile(c.prints).MatchString(output) || claimsSuccess.MatchString(output) {
 				x.Errorf("mqadmin %s printed no refusal like %q:\n%.1200s", c.line, c.prints, output)
 			}
