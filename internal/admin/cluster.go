@@ -2,10 +2,13 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/varvemq/varve/internal/auth"
 )
 
 const (
@@ -35,14 +38,24 @@ func (s *server) createTopicEverywhere(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	took, refusals, err := s.node.PutTopicEverywhere(c.r.Context(), *t)
+	name, password, _ := c.r.BasicAuth()
+	took, refusals, err := s.node.PutTopicEverywhere(c.r.Context(), auth.Credentials{Name: name, Password: auth.Secret(password)}, *t)
 	if err != nil {
 		return nil, fmt.Errorf("topic %s is on %s, but on no other group yet: %w", t.Name, s.info.Config.BrokerName, err)
 	} else if len(refusals) > 0 {
-		return nil, errorf(http.StatusServiceUnavailable, "topic %s is not on every group yet, so repeat this: %s", t.Name, strings.Join(refusals, "; "))
+		return nil, errNotEverywhere(t.Name, refusals)
 	}
 	detail, err := s.describeTopicAndGroups(t)
 	return ClusterTopic{TopicDetail: detail, Brokers: orEmpty(took)}, err
+}
+
+func errNotEverywhere(topic string, refusals []error) error {
+	all := errors.Join(refusals...)
+	reasons := strings.ReplaceAll(all.Error(), "\n", "; ")
+	if errors.Is(all, auth.ErrDenied) {
+		return errorf(http.StatusForbidden, "topic %s is not on every group, as each has its own users and rules: %s", topic, reasons)
+	}
+	return errorf(http.StatusServiceUnavailable, "topic %s is not on every group yet, so repeat this: %s", topic, reasons)
 }
 
 // change answers with the group as a change has left it.

@@ -127,8 +127,8 @@ func (c *call) visit() *visit { return c.w.(*visit) }
 // users lets nobody do anything; the peers' connections carry the passwords anyway, in the log.
 func (v *visit) introduce(to http.Header) {
 	to.Set(clientHeader, v.client.String())
-	if v.caller != nil {
-		to.Set("Authorization", v.r.Header.Get("Authorization"))
+	if given := v.r.Header.Get("Authorization"); given != "" { // other groups may want it, though this one is open
+		to.Set("Authorization", given)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/internal/archive/reconcile"
+	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/state"
 	"github.com/varvemq/varve/internal/tier"
@@ -37,7 +38,8 @@ type Node interface {
 	Vitals() Vitals
 	// Brokers lists the cluster's groups. With an error, it lists those that it knows of.
 	Brokers(context.Context) ([]Broker, error)
-	PutTopicEverywhere(context.Context, state.Topic) (took []Broker, refusals []string, err error)
+	// PutTopicEverywhere gives a topic of this group to the others, as a user of theirs.
+	PutTopicEverywhere(context.Context, auth.Credentials, state.Topic) (took []Broker, refusals []error, err error)
 
 	// These need the leader. If they return a broker.NotLeader refusal, they are repeated on the next one.
 	AddMember(context.Context, Addition) error

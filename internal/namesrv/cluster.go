@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/certs"
 	"github.com/varvemq/varve/internal/state"
 	"github.com/varvemq/varve/internal/wire"
@@ -34,9 +35,8 @@ type Master struct {
 
 // Outcome is one broker's answer to a request that was made of all.
 type Outcome struct {
-	Broker  string `json:"broker"`
-	Address string `json:"address"`
-	Error   string `json:"error,omitempty"`
+	Master
+	Err error // wraps auth.ErrDenied if the broker has refused the user
 }
 
 // Masters returns the cluster's brokers by name, as this node and the name services in namesrvAddr know them.
@@ -119,8 +119,9 @@ func (s *Service) OnlyHere(ctx context.Context, topics []string) ([]string, erro
 	return slices.DeleteFunc(only, func(topic string) bool { _, found := elsewhere.Load(topic); return found }), err
 }
 
-// PutTopic creates or updates a topic on every broker of the cluster, and returns each one's outcome by name.
-func (s *Service) PutTopic(ctx context.Context, t state.Topic, removeAttributes []string) ([]Outcome, error) {
+// PutTopic gives a topic of this broker to the cluster's others, and returns the outcome of all by name. It asks as the
+// user who wants that, and not as this node, so that each broker goes by its own rules.
+func (s *Service) PutTopic(ctx context.Context, user auth.Credentials, t state.Topic, removeAttributes []string) ([]Outcome, error) {
 	request, err := putTopicRequest(t, removeAttributes)
 	if err != nil {
 		return nil, err
@@ -132,36 +133,32 @@ func (s *Service) PutTopic(ctx context.Context, t state.Topic, removeAttributes 
 	outcomes := make([]Outcome, len(masters))
 	var asking sync.WaitGroup
 	for i, master := range masters {
-		outcomes[i] = Outcome{Broker: master.Broker, Address: master.Address}
-		asking.Go(func() {
-			if err := s.askMaster(ctx, master, request); err != nil {
-				outcomes[i].Error = err.Error()
-			}
-		})
+		if outcomes[i].Master = master; master.Broker != s.config.BrokerName {
+			asking.Go(func() { outcomes[i].Err = s.askMaster(ctx, master, user, request) })
+		}
 	}
 	asking.Wait()
 	s.awaitRoute(ctx, t.Name, outcomes)
 	return outcomes, nil
 }
 
-func (s *Service) askMaster(ctx context.Context, master Master, request wire.Request) error {
+func (s *Service) askMaster(ctx context.Context, master Master, user auth.Credentials, request wire.Request) error {
 	if master.Address == "" {
 		return errors.New("it has no master now")
 	}
 	ctx, cancel := context.WithTimeout(ctx, askPatience)
 	defer cancel()
-	dialer := net.Dialer{Control: s.guardDial}
-	if master.Broker == s.config.BrokerName {
-		dialer.Control = nil
-	}
-	conn, err := s.TLS.Dial(ctx, &dialer, master.Address, certs.Classic)
+	conn, err := s.TLS.Dial(ctx, &net.Dialer{Control: s.guardDial}, master.Address, certs.Classic)
 	if err != nil {
 		return err
 	}
 	c := wire.NewClient(conn, nil)
 	defer c.Close()
-	c.SignAs(s.gate().Outgoing())
-	_, err = succeed(c.Call(ctx, request))
+	c.SignAs(user)
+	answer, err := succeed(c.Call(ctx, request))
+	if answer.Code == wire.NoPermission {
+		return fmt.Errorf("%w: %.500s", auth.ErrDenied, strings.TrimPrefix(answer.Remark, auth.ErrDenied.Error()+": "))
+	}
 	return err
 }
 
@@ -172,7 +169,7 @@ func (s *Service) awaitRoute(ctx context.Context, topic string, outcomes []Outco
 		waiting := false
 		s.registry.each(time.Now(), func(name string, b *registered) {
 			_, has := b.topics[topic]
-			waiting = waiting || !has && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Broker == name && o.Error == "" })
+			waiting = waiting || !has && slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Broker == name && o.Err == nil })
 		})
 		if !waiting {
 			return

@@ -2,9 +2,11 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -19,16 +21,16 @@ func (c *console) Brokers(ctx context.Context) ([]admin.Broker, error) {
 }
 
 // PutTopicEverywhere implements admin.Node.
-func (c *console) PutTopicEverywhere(ctx context.Context, t state.Topic) (took []admin.Broker, refusals []string, err error) {
-	outcomes, err := c.putTopicEverywhere(ctx, t, nil)
+func (c *console) PutTopicEverywhere(ctx context.Context, user auth.Credentials, t state.Topic) (took []admin.Broker, refusals []error, err error) {
+	outcomes, err := c.routes().PutTopic(ctx, user, t, nil)
 	for _, outcome := range outcomes {
-		if outcome.Error == "" {
+		if outcome.Err == nil {
 			took = append(took, admin.Broker{Name: outcome.Broker, Address: outcome.Address})
 		} else {
-			refusals = append(refusals, outcome.Broker+": "+outcome.Error)
+			refusals = append(refusals, fmt.Errorf("%s: %w", outcome.Broker, outcome.Err))
 		}
 	}
-	return took, refusals, err
+	return took, refusals, clusterError(err)
 }
 
 // DrainReport implements admin.Node.

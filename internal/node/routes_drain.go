@@ -201,12 +201,6 @@ func (r *running) brokers(ctx context.Context) ([]namesrv.Master, error) {
 	return masters, clusterError(err)
 }
 
-// putTopicEverywhere creates or updates a topic on every broker of the cluster.
-func (r *running) putTopicEverywhere(ctx context.Context, t state.Topic, removeAttributes []string) ([]namesrv.Outcome, error) {
-	outcomes, err := r.routes().PutTopic(ctx, t, removeAttributes)
-	return outcomes, clusterError(err)
-}
-
 func clusterError(err error) error {
 	switch {
 	case err == nil:
