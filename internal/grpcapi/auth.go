@@ -80,6 +80,13 @@ func (c *connection) authorize(ctx context.Context, b *broker.Broker, row string
 		c.access.checks = gate.NewSession(c.guest.Client.Addr())
 	}
 	checks := c.access.checks
+	if row == recallCall {
+		var err error
+		if checks, err = c.checksOfRecall(ctx, gate); err != nil {
+			c.port.node.Refused(c.guest, row, "", err)
+			return nil, err
+		}
+	}
 	caller, err := checks.VerifyCall(authorization, dateTime)
 	if err == nil {
 		err = checks.Admit(auth.RPCs[row])
@@ -93,6 +100,16 @@ func (c *connection) authorize(ctx context.Context, b *broker.Broker, row string
 		c.port.node.Refused(c.guest, row, caller.Name(), err)
 	}
 	return caller, err
+}
+
+// checksOfRecall goes by the client's address, and not the node's, if another group has passed the recall on.
+func (c *connection) checksOfRecall(ctx context.Context, gate *auth.Gate) (*auth.Session, error) {
+	voucher := header(ctx, auth.HeaderVoucher)
+	if voucher == "" {
+		return c.access.checks, nil
+	}
+	client, err := gate.Vouched(voucher, header(ctx, auth.HeaderAuthorization), c.guest.Client.Addr())
+	return gate.NewSession(client), err
 }
 
 // check goes over every value of the field, so that it cannot differ from a decoder on which of several counts.

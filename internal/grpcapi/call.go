@@ -56,7 +56,7 @@ var methods = []*method{
 	{name: "NotifyClientTermination", serve: (*call).terminate},
 	{name: "SendMessage", serve: (*call).send, stores: true},
 	{name: "EndTransaction", serve: (*call).endTransaction},
-	{name: "RecallMessage", serve: (*call).recall},
+	{name: recallCall, serve: (*call).recall},
 	{name: "ReceiveMessage", serve: (*call).receive, waits: true},
 	{name: "AckMessage", serve: (*call).ack},
 	{name: "ChangeInvisibleDuration", serve: (*call).changeInvisibility, echo: (*call).echoHandle},

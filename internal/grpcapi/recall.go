@@ -14,12 +14,14 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/certs"
 	"github.com/varvemq/varve/internal/grpcapi/pb"
 )
 
 const (
+	recallCall = "RecallMessage"
 	// passerID is the client id of a recall that another group has passed on. It goes no further.
 	passerID = "varve-recall"
 	// neighboursMax bounds the connections that are kept to other groups' nodes.
@@ -56,7 +58,9 @@ func (c *call) passRecall(topic, handle string) (err error) {
 		return refuse(pb.Code_BAD_REQUEST, "%.64q is not a recall handle that broker %s gave for topic %s, nor one of another broker that it can reach",
 			handle, c.port.config.BrokerName, topic)
 	}
-	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(withCredentials(c.ctx), headerClientID, passerID), holdMax)
+	voucher := c.course.Broker.Gate().Vouch(c.guest.Client.Addr(), header(c.ctx, auth.HeaderAuthorization))
+	ctx := metadata.AppendToOutgoingContext(withCredentials(c.ctx), headerClientID, passerID, auth.HeaderVoucher, voucher)
+	ctx, cancel := context.WithTimeout(ctx, holdMax)
 	defer cancel()
 	for _, address := range shares[i].Endpoints {
 		var conn *grpc.ClientConn

@@ -1,7 +1,11 @@
 package grpcapi_test
 
 import (
+	"context"
 	"log/slog"
+	"net"
+	"net/netip"
+	"runtime"
 	"testing"
 	"time"
 
@@ -73,4 +77,47 @@ func TestBothGroupsJudgeARecallThatIsPassedOnUnderTLS(t *testing.T) {
 	expect(t, recall(), pb.Code_UNAUTHORIZED, "Topic:orders")
 	allowThere()
 	ok(t, recall())
+}
+
+func TestARecallThatIsPassedOnKeepsTheClientsAddress(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux has a second loopback address")
+	}
+	a := nodetest.Start(t, func(c *config.Config) { locked(c); c.BrokerName = "a" })
+	group := nodetest.StartGroup(t, 3, func(c *config.Config) { locked(c); c.BrokerName, c.NameServers = "b", []string{a.NameService} })
+	b := group.Leader()
+	furnish(t, a)("Allow", "Pub", "Topic:orders")
+	furnish(t, b)
+	api, err := admin.NewClientWith(b.Admin, admin.Access{User: "root", Password: "secret"})
+	must(t, err)
+	defer api.Close()
+	allowFrom := func(address string) {
+		_, err := api.PutRules(t.Context(), "app", auth.Rule{Resource: "Topic:orders", Actions: []string{"Pub"}, SourceIPs: []string{address}})
+		must(t, err)
+	}
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}
+	app := as(t, a, "app", "hunter2", grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+		return dialer.DialContext(ctx, "tcp", address)
+	}))
+	timer := as(t, b, "root", "secret").send("timer", due(time.Now().Add(time.Hour)))
+	request := &pb.RecallMessageRequest{Topic: orders, RecallHandle: timer.RecallHandle}
+	recall := func() (got *pb.Status) {
+		nodetest.Await(t, "the other group to be known and to answer", func() bool {
+			got = app.status(request)
+			return got.Code != pb.Code_BAD_REQUEST && got.Code != pb.Code_HA_NOT_AVAILABLE
+		})
+		return got
+	}
+	allowFrom("127.0.0.1")
+	expect(t, recall(), pb.Code_UNAUTHORIZED, "from 127.0.0.2")
+	allowFrom("127.0.0.2")
+	ok(t, recall())
+
+	for _, signer := range []auth.Credentials{{Name: "app", Password: "hunter2"}, {Name: "root", Password: "wrong"}, {Name: "nobody"}} {
+		c := as(t, group.Followers()[0], "app", "hunter2")
+		voucher := auth.NewGate(auth.Settings{Inner: signer}, "", nil).Vouch(netip.MustParseAddr("127.0.0.2"), c.headers[len(c.headers)-1])
+		c.headers = append(c.headers, auth.HeaderVoucher, voucher)
+		expect(t, c.status(request), pb.Code_UNAUTHORIZED, "must sign as a super user")
+	}
 }

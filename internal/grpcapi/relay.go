@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/grpcapi/pb"
 )
@@ -70,6 +71,9 @@ func (c *connection) open(ctx context.Context, course Course, name string) (grpc
 	}
 	headers := metadata.MD{headerClientID: {header(ctx, headerClientID)}, headerLanguage: {languageOf(ctx)}}
 	headers.Set(headerVersion, releaseOf(ctx))
+	if name == recallCall {
+		headers.Set(auth.HeaderVoucher, header(ctx, auth.HeaderVoucher))
+	}
 	stream, err := l.NewStream(withCredentials(metadata.NewOutgoingContext(ctx, headers)), anyStream, "/"+pb.Service+"/"+name)
 	if err != nil {
 		return nil, notRelayed(err)
