@@ -194,11 +194,11 @@ func (m *incoming) addUserProperty(name, value []byte) {
 
 // plainBodies makes each body what is stored. It takes the bytes that it has inflated from requestBytes, since they
 // may have to wait for the disk.
-func (p *Port) plainBodies(messages []incoming) (taken int, err error) {
+func (p *Port) plainBodies(messages []incoming, bodyBytesMax int) (taken int, err error) {
 	total := 0
 	for i := range messages {
 		m := &messages[i]
-		if m.body, err = p.plainBody(m); err != nil {
+		if m.body, err = p.plainBody(m, bodyBytesMax); err != nil {
 			return taken, err
 		} else if total += len(m.body); total > p.sendBytesMax() {
 			return taken, refuse(pb.Code_PAYLOAD_TOO_LARGE, "the bodies of a send, uncompressed, have more than the %d bytes that maxMessageSize allows", p.sendBytesMax())
@@ -213,8 +213,8 @@ func (p *Port) plainBodies(messages []incoming) (taken int, err error) {
 }
 
 // plainBody returns what is stored. Classic consumers know no gzip, so that is undone here.
-func (p *Port) plainBody(m *incoming) ([]byte, error) {
-	body, limit := m.body, p.config.MessageBytesMax
+func (p *Port) plainBody(m *incoming, limit int) ([]byte, error) {
+	body := m.body
 	switch m.encoding {
 	case pb.Encoding_ENCODING_UNSPECIFIED, pb.Encoding_IDENTITY:
 	case pb.Encoding_GZIP:

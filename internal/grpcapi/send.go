@@ -31,7 +31,7 @@ func (c *call) send() error {
 			c.publishes(name)
 		}
 	}
-	inflated, err := c.port.plainBodies(messages)
+	inflated, err := c.port.plainBodies(messages, b.Config().MessageBytesMax)
 	defer c.port.requestBytes.give(inflated)
 	if err != nil {
 		return err

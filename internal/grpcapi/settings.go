@@ -60,7 +60,7 @@ func (c *client) configureProducer(s *pb.Settings) (topics []string, err error) 
 	for _, topic := range publishing.Topics {
 		topics, err = append(topics, topic.GetName()), cmp.Or(err, checkTopic(topic.GetName()))
 	}
-	publishing.MaxBodySize, publishing.ValidateMessageType = int32(min(c.port.config.MessageBytesMax, math.MaxInt32)), true
+	publishing.MaxBodySize, publishing.ValidateMessageType = int32(min(c.broker.Config().MessageBytesMax, math.MaxInt32)), true
 	s.BackoffPolicy = exponential{Initial: 10, Max: 1000, Multiplier: 2}.policy()
 	s.BackoffPolicy.MaxAttempts = sendAttempts
 	return topics, err

@@ -29,6 +29,7 @@ type telemetry struct {
 	ctx      context.Context
 	arrivals chan []byte
 	settings []byte // the last command that had any
+	bodyMax  int    // maxMessageSize, at the last answer
 }
 
 func serveTelemetry(_ any, stream grpc.ServerStream) error {
@@ -129,6 +130,9 @@ func (t *telemetry) attend(course Course) error {
 			}
 		case <-renewals.C:
 			_ = from.announce() // its next heartbeat hears why
+			if t.settings != nil && t.bodyMax != from.broker.Config().MessageBytesMax {
+				err = t.answer(from) // an SDK refuses larger bodies by itself
+			}
 		case <-gone:
 			gone = nil
 			if course.Over.Err() == nil { // it has terminated, and the next leader need not know of it
@@ -147,6 +151,7 @@ func (t *telemetry) answer(to *client) error {
 	if err := t.authorizeStream(to); err != nil {
 		return err
 	}
+	t.bodyMax = to.broker.Config().MessageBytesMax
 	var command pb.TelemetryCommand
 	_ = proto.Unmarshal(t.settings, &command) // readSettings has tried it
 	if err := to.configure(command.GetSettings()); err != nil {
