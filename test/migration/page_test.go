@@ -28,6 +28,7 @@ const (
 	backFromImport = "Back to the old store"
 	movingLive     = "Moving live"
 	backFromLive   = "Back from a live move"
+	copyingUsers   = "Users and ACLs"
 )
 
 func readPage(t *testing.T) map[string]*section {
@@ -79,7 +80,7 @@ func (s *section) next(prefix string) (command string) {
 func TestEverySectionWithCommandsIsFollowed(t *testing.T) {
 	for title := range readPage(t) {
 		switch title {
-		case importing, intoAGroup, backFromImport, movingLive, backFromLive:
+		case importing, intoAGroup, backFromImport, movingLive, backFromLive, copyingUsers:
 		default:
 			t.Errorf("no test follows %q", title)
 		}

@@ -50,8 +50,8 @@ func (s *site) write(name string, lines ...string) {
 	must(s.T, os.WriteFile(s.path(name), []byte(strings.Join(lines, "\n")+"\n"), 0o755))
 }
 
-// newSite starts the name server and the broker that a Maven module resolves, and the drivers of two clients.
-func newSite(t *testing.T, port int, servers, clients string, settings ...string) *site {
+// install writes the scripts of the RocketMQ that a Maven module resolves, and starts nothing.
+func install(t *testing.T, port int, servers string) *site {
 	s := &site{T: t, dir: filepath.Join(isolate.WorkDir, t.Name()), port: port, admin: port + varvePorts + 2}
 	servers, err := filepath.Abs(servers)
 	must(t, err)
@@ -69,6 +69,12 @@ func newSite(t *testing.T, port int, servers, clients string, settings ...string
 	for _, name := range []string{"namesrv", "broker", "tools"} { // Release 4 does not start without them.
 		s.write("conf/logback_"+name+".xml", `<configuration><root level="OFF"/></configuration>`)
 	}
+	return s
+}
+
+// newSite starts a name server, a broker, and the drivers of two clients.
+func newSite(t *testing.T, port int, servers, clients string, settings ...string) *site {
+	s := install(t, port, servers)
 	s.write("namesrv.conf", fmt.Sprint("listenPort=", port+nameServerPort))
 	s.write("broker.conf", append([]string{
 		"brokerName=broker-a", "brokerIP1=127.0.0.1", "brokerIP2=127.0.0.1", "namesrvAddr=" + s.nameServer(), fmt.Sprint("listenPort=", port+brokerPort),
@@ -95,6 +101,7 @@ func (s *site) shell(command string) *exec.Cmd {
 	cmd.Dir, cmd.Env = s.dir, []string{
 		"PATH=" + strings.Join([]string{s.path("bin"), isolate.WorkDir, os.Getenv("PATH")}, ":"), "ROCKETMQ_HOME=" + s.dir, "TMPDIR=" + s.dir,
 		"NAMESRV=" + s.nameServer(), "BROKER=" + local(s.port+brokerPort), "STORE=" + s.path("store"), "VARVE_ADMIN=" + local(s.admin),
+		"VARVE=" + local(s.port+varvePorts+1),
 	}
 	return cmd
 }
@@ -163,6 +170,12 @@ func stop(cmd *exec.Cmd, signal syscall.Signal) {
 
 func (s *site) startBroker(command string) {
 	s.Helper()
+	s.bootBroker(command)
+	s.awaitBroker("broker-a")
+}
+
+func (s *site) bootBroker(command string) {
+	s.Helper()
 	s.broker = s.start(command)
 	log := s.path(fmt.Sprint(s.started, "-mqbroker.log"))
 	await(s.T, func() error {
@@ -172,7 +185,6 @@ func (s *site) startBroker(command string) {
 		}
 		return err
 	})
-	s.awaitBroker("broker-a")
 }
 
 // configure writes the page's settings for the nth Varve node, with this site's addresses and directories.
