@@ -22,10 +22,10 @@ type tour struct {
 // These commands are not part of the tour.
 var (
 	accessCommands = strings.Fields("createUser updateUser deleteUser getUser listUser createAcl updateAcl deleteAcl getAcl listAcl")
-	// Two read RocketMQ's files and dial nothing, and the monitor leaves its threads running and prints nothing.
-	silentCommands = strings.Fields("dumpCompactionLog exportMetadataInRocksDB startMonitoring")
+	// These read RocketMQ's files and dial nothing.
+	silentCommands = strings.Fields("dumpCompactionLog exportMetadataInRocksDB")
 	// Other tests have these.
-	keyCommands = strings.Fields("queryMsgByKey queryMsgTraceById setConsumeMode")
+	keyCommands = strings.Fields("queryMsgByKey queryMsgTraceById setConsumeMode startMonitoring")
 )
 
 func TestEveryMqadminCommandWorksOrIsRefused(t *testing.T) {
@@ -136,8 +136,9 @@ func (x *tour) topics() {
 }
 
 func (x *tour) groups() {
-	x.run("updateSubGroup -c CLUSTER -g billing -r 5 -d false", `create subscription group to BROKER success\.`)
-	x.run("getConsumerConfig -g billing", `=+DefaultCluster:broker-a=+`, `retryMaxTimes += +5`, `consumeBroadcastEnable += +false`)
+	x.run("updateSubGroup -c CLUSTER -g billing -r 5 -d false -i 0 -w 0", `create subscription group to BROKER success\.`)
+	x.run("getConsumerConfig -g billing", `=+DefaultCluster:broker-a=+`, `retryMaxTimes += +5`, `consumeBroadcastEnable += +false`,
+		`whichBrokerWhenConsumeSlowly += +0`)
 	if x.knows("updateSubGroupList") {
 		x.write("groups.json", `[{"groupName":"listed","retryMaxTimes":7},{"groupName":"too"}]`)
 		x.run("updateSubGroupList -b BROKER -f DIR/groups.json", `submit batch of group config to BROKER success.*`)
