@@ -55,6 +55,8 @@ func TestParkedMessagesAreSettledThroughAFollowerAndCounted(t *testing.T) {
 	refused(t, errOf(f.Recall(ctx, released.ID)), http.StatusConflict, "released")
 	refused(t, errOf(f.RollBackTransaction(ctx, committed.ID)), http.StatusConflict, "committed")
 
+	equal(t, "parked", []bool{waiting.Parked, open.Parked}, []bool{true, true})
+	waiting.Parked = false // a listing says so by its kind and state
 	timers := must(f.Timers(ctx, admin.Listing{})).Messages
 	equal(t, "timers", []any{len(timers), timers[0].Receipt, timers[0].Due}, []any{1, waiting, due})
 	equal(t, "story", must(f.Stories(ctx, key, admin.Listing{})).Stories[0].Copies, timers)
