@@ -76,6 +76,7 @@ func (m *Member) Status() PeerStatus {
 func (m *Member) Peers() (answers []PeerStatus, refusals map[string]string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	answers = slices.Grow(answers, len(m.peers))
 	for _, name := range slices.Sorted(maps.Keys(m.peers)) {
 		answers = append(answers, m.peers[name])
 	}
@@ -208,13 +209,13 @@ func (m *Member) polledLeader() (leader *PeerStatus) {
 			return nil
 		}
 	}
-	for _, p := range peers {
+	for i, p := range peers {
 		its := p.Identity
 		if its.Group != own.Group || !p.Replica.Leading || its.Epoch < own.Epoch || m.stranger(p) != "" {
 			continue
 		}
 		if leader == nil || its.Epoch > leader.Identity.Epoch || its.Epoch == leader.Identity.Epoch && p.Replica.Term > leader.Replica.Term {
-			leader = &p
+			leader = &peers[i]
 		}
 	}
 	return leader

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // The key index cuts the log's keys into runs. A run has a head, pages of entries and a filter, and names no other
@@ -126,7 +127,11 @@ func (o *openRun) append(dst []byte) []byte {
 	if dst = appendVarints(dst, o.keys); o.keys == 0 {
 		return dst
 	}
-	dst = o.runHead.append(dst)
+	size := len(o.filter) * len(filterBlock{})
+	for _, p := range o.pages {
+		size += 2*binary.MaxVarintLen64 + len(p.entries)
+	}
+	dst = slices.Grow(o.runHead.append(dst), size)
 	for _, p := range o.pages {
 		dst = append(appendVarints(dst, p.lastTime, int64(len(p.entries))), p.entries...)
 	}

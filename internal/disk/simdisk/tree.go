@@ -3,6 +3,7 @@ package simdisk
 import (
 	"io"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -83,14 +84,20 @@ func (d *Disk) relink(n *node, delta int) {
 	n.links += delta
 }
 
-func components(name string) []string {
-	return strings.FieldsFunc(path.Clean("/"+name), func(r rune) bool { return r == '/' })
+func components(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for part := range strings.SplitSeq(path.Clean(name), "/") {
+			if part != "" && part != "." && part != ".." && !yield(part) { // only a relative name keeps dots, at its start
+				return
+			}
+		}
+	}
 }
 
 // locate returns the directory and base of a name, and its target if it has one.
 func (d *Disk) locate(name string) (edit, error) {
 	e := edit{target: d.root}
-	for _, part := range components(name) {
+	for part := range components(name) {
 		if e.target == nil {
 			return e, syscall.ENOENT
 		}
@@ -255,7 +262,7 @@ func (d *Disk) locatePair(from, to string) (source, dest edit, err error) {
 func (d *Disk) MkdirAll(dir string) error {
 	return d.mutate(OpMkdir, dir, func() error {
 		at := d.root
-		for _, part := range components(dir) {
+		for part := range components(dir) {
 			if at.names[part] == nil {
 				if err := d.add(edit{dir: at, name: part}, newDir()); err != nil {
 					return err
