@@ -2,7 +2,7 @@
 // promises through partitions, crashes, damaged files and changes of members.
 //
 //	go test ./test/sim                                         # a few hundred seeds
-//	go test ./test/sim -run Seeds -v -seeds 10000 -timeout 1h  # more, with the counts of what happened
+//	go test ./test/sim -run Seeds -v -seeds 100000 -timeout 0  # more, with the counts of what happened
 //	go test ./test/sim -run Seeds -v -seed 17 -events           # one seed, step by step
 //	go test ./test/sim -run Seeds -features 1                  # every seed with timers, transactions and pops
 //	go test ./test/sim -run Seeds -twice                       # every seed twice, comparing the traces

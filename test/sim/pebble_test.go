@@ -19,7 +19,12 @@ type quietFS struct {
 
 	mu      sync.Mutex
 	instant time.Time
-	reads   int // of tables, at that instant
+	reads   map[tablePlace]int // at that instant
+}
+
+type tablePlace struct {
+	name   string
+	offset int64
 }
 
 // RemoveAll is called just after the store opens Pebble and just before it copies Pebble's files, so this is where
@@ -37,25 +42,27 @@ func (q *quietFS) OpenReadOnly(name string) (disk.File, error) {
 	if err != nil || !strings.HasSuffix(name, ".sst") {
 		return file, err
 	}
-	return table{file, q}, nil
+	return table{file, name, q}, nil
 }
 
 type table struct {
 	disk.File
-	fs *quietFS
+	name string
+	fs   *quietFS
 }
 
-// ReadAt lets time pass once reads come without end. Pebble retries a compaction of a damaged table until the
-// store is closed, and nothing else runs while it does.
+// ReadAt lets time pass once a block is read again and again. Pebble retries a compaction of a damaged table until
+// the store is closed, searching for the flipped bit each time, and nothing else runs while it does.
 func (t table) ReadAt(p []byte, offset int64) (int, error) {
-	const readsMax = 1000
+	const readsMax = 32
 	q := t.fs
 	q.mu.Lock()
 	if now := time.Now(); !now.Equal(q.instant) {
-		q.instant, q.reads = now, 0
+		q.instant, q.reads = now, map[tablePlace]int{}
 	}
-	q.reads++
-	endless := q.reads > readsMax
+	place := tablePlace{t.name, offset}
+	q.reads[place]++
+	endless := q.reads[place] > readsMax
 	if q.mu.Unlock(); endless {
 		time.Sleep(second + ms)
 	}

@@ -3,21 +3,14 @@
 package sim
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -32,14 +25,15 @@ var (
 	twiceFlag    = flag.Bool("twice", false, "run each seed twice, and compare the traces")
 	featuresFlag = flag.Float64("features", 0.3, "the share of seeds with timers, transactions, retries, pops and searches")
 	layersFlag   = flag.Uint64("layers", 4, "every nth seed seals, uploads and compacts")
-	everyFlag    = flag.Uint64("every", 0, "run every nth seed and print the results as JSON; this is how workers are started")
+	forFlag      = flag.Duration("for", 0, "begin no seed after this long")
+	workersFlag  = flag.Int("workers", runtime.NumCPU(), "how many processes run seeds")
+	workerFlag   = flag.Bool("worker", false, "read seeds from the standard input, and print the results as JSON")
 )
 
 const (
-	// failuresMax stops a run that has gone badly wrong.
-	failuresMax = 20
-	// A seed that takes seedPatience has hung, on a lock or in a loop.
-	seedPatience = 3 * time.Minute
+	// A run has gone badly wrong, and stops, once this many seeds and this share of them have failed.
+	failuresMax, failingShareMax = 20, 0.01
+	progressInterval             = time.Minute
 )
 
 // exercised must all happen in a run of seedsToExerciseAll, or its passing would mean little.
@@ -64,7 +58,9 @@ const seedsToExerciseAll = 300
 
 func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1) // a goroutine that an event wakes then waits for that event to block
-	debug.SetGCPercent(800)
+	// A heap of a fixed size is seldom collected, and is not given back to the system and faulted in again between seeds.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
 	os.Exit(m.Run())
 }
 
@@ -76,16 +72,12 @@ func TestSeedsKeepEveryPromise(t *testing.T) {
 		count = seedsToExerciseAll
 	}
 	switch {
-	case *everyFlag > 0:
-		for i := uint64(0); i < count; i += *everyFlag {
-			if err := json.NewEncoder(os.Stdout).Encode(runSeed(t, *firstFlag+i)); err != nil {
-				t.Fatal(err)
-			}
-		}
+	case *workerFlag:
+		serveSeeds(t)
 	case *seedFlag > 0:
 		report(t, runSeed(t, *seedFlag))
 	default:
-		runWorkers(t, count)
+		runMany(t, *firstFlag, count)
 	}
 }
 
@@ -129,81 +121,90 @@ func report(t *testing.T, r result) {
 	}
 }
 
-// runWorkers gives each core a process, because crypto/rand can be seeded only once in each.
-func runWorkers(t *testing.T, count uint64) {
-	results, workers := make(chan result), min(uint64(runtime.NumCPU()), count)
-	var running sync.WaitGroup
-	stop := make(chan struct{})
-	for i := range workers {
-		running.Go(func() { superviseWorker(t, *firstFlag+i, *firstFlag+count, workers, results, stop) })
+// runMany hands out seeds in order, so a run that stops early has left out none before the last that it began.
+func runMany(t *testing.T, first, count uint64) {
+	seeds, results := make(chan uint64), make(chan result)
+	for range *workersFlag {
+		go superviseWorker(t, seeds, results)
 	}
-	go func() { running.Wait(); close(results) }()
+	defer close(seeds)
+	progress := time.NewTicker(progressInterval)
+	defer progress.Stop()
 
-	counts, seeds, failures := map[string]int{}, 0, 0
-	for r := range results {
-		for what, n := range r.Counts {
-			counts[what] += n
-		}
-		if seeds++; r.Failure != nil {
-			report(t, r)
-			if failures++; failures == failuresMax {
-				close(stop)
+	sum := tally{began: time.Now(), first: first, next: first, counts: map[string]int{}}
+	for {
+		offer := seeds
+		if sum.next == first+count || sum.hopeless() || *forFlag > 0 && time.Since(sum.began) > *forFlag {
+			if offer = nil; len(sum.running) == 0 {
+				break
 			}
+		}
+		select {
+		case offer <- sum.next:
+			sum.running = append(sum.running, sum.next)
+			sum.next++
+		case r := <-results:
+			sum.add(r)
+			report(t, r)
+		case <-progress.C:
+			t.Log(&sum)
 		}
 	}
 	var table strings.Builder
-	for _, what := range slices.Sorted(maps.Keys(counts)) {
-		fmt.Fprintf(&table, "\n%10d  %s", counts[what], what)
+	for _, what := range slices.Sorted(maps.Keys(sum.counts)) {
+		fmt.Fprintf(&table, "\n%10d  %s", sum.counts[what], what)
 	}
-	t.Logf("%d seeds, of which %d failed%s", seeds, failures, &table)
-	wanted := slices.Concat(exercised, exercisedRarely)
-	if counts[withFeatures] >= seedsToExerciseAll/5 {
-		wanted = append(wanted, features.Exercised...)
-	}
-	if counts[withLayers] >= seedsToExerciseAll/5 {
-		wanted = slices.Concat(wanted, features.LayersExercised, layersExercised)
-	}
-	for _, what := range wanted {
-		if counts[what] == 0 && seeds >= seedsToExerciseAll && (seeds >= 10*seedsToExerciseAll || !slices.Contains(exercisedRarely, what)) {
-			t.Errorf("in %d seeds there were no %s", seeds, what)
+	t.Logf("%v%s", &sum, &table)
+	for _, what := range sum.wanted() {
+		if sum.counts[what] == 0 {
+			t.Errorf("in %d seeds there were no %s", sum.ended(), what)
 		}
 	}
 }
 
-// superviseWorker runs every nth seed in a process of its own, and in another after a seed that ends it.
-func superviseWorker(t *testing.T, seed, end, every uint64, results chan<- result, stop <-chan struct{}) {
-	number := func(n uint64) string { return strconv.FormatUint(n, 10) }
-	for ; seed < end; seed += every {
-		worker := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$",
-			"-first", number(seed), "-seeds", number(end-seed), "-every", number(every), fmt.Sprint("-twice=", *twiceFlag),
-			fmt.Sprint("-features=", *featuresFlag), "-layers", number(*layersFlag))
-		var complaints bytes.Buffer
-		worker.Stderr = &complaints
-		out, err := worker.StdoutPipe()
-		if err == nil {
-			err = worker.Start()
-		}
-		if err != nil {
-			t.Error(err)
-			return
-		}
-		watchdog := time.AfterFunc(seedPatience, func() { _ = worker.Process.Signal(syscall.SIGQUIT) }) // it prints its stacks
-		for lines := bufio.NewScanner(out); lines.Scan(); watchdog.Reset(seedPatience) {
-			var r result
-			if json.Unmarshal(lines.Bytes(), &r) != nil {
-				continue
-			}
-			select {
-			case results <- r:
-				seed += every
-			case <-stop:
-				end = 0
-				_ = worker.Process.Kill() // it may have ended
-			}
-		}
-		watchdog.Stop()
-		if err := worker.Wait(); seed < end {
-			results <- result{Seed: seed, Failure: &violation{exited, fmt.Sprintf("the worker ended (%v): %.4000s", err, &complaints)}}
-		}
+// tally is what a run of many seeds has come to so far.
+type tally struct {
+	began           time.Time
+	first, next     uint64
+	running, failed []uint64
+	counts          map[string]int
+}
+
+func (y *tally) add(r result) {
+	y.running = slices.DeleteFunc(y.running, func(seed uint64) bool { return seed == r.Seed })
+	for what, n := range r.Counts {
+		y.counts[what] += n
 	}
+	if r.Failure != nil {
+		y.failed = append(y.failed, r.Seed)
+	}
+}
+
+func (y *tally) ended() int { return int(y.next-y.first) - len(y.running) }
+
+func (y *tally) hopeless() bool {
+	return len(y.failed) >= failuresMax && float64(len(y.failed)) >= failingShareMax*float64(y.ended())
+}
+
+func (y *tally) String() string {
+	return fmt.Sprintf("%d seeds in %v, of which %d failed %v; to go on from here: -first %d",
+		y.ended(), time.Since(y.began).Round(second), len(y.failed), y.failed, slices.Min(append([]uint64{y.next}, y.running...)))
+}
+
+// wanted returns what must have happened in so many seeds.
+func (y *tally) wanted() []string {
+	if y.ended() < seedsToExerciseAll {
+		return nil
+	}
+	wanted := slices.Clone(exercised)
+	if y.ended() >= 10*seedsToExerciseAll {
+		wanted = append(wanted, exercisedRarely...)
+	}
+	if y.counts[withFeatures] >= seedsToExerciseAll/5 {
+		wanted = append(wanted, features.Exercised...)
+	}
+	if y.counts[withLayers] >= seedsToExerciseAll/5 {
+		wanted = slices.Concat(wanted, features.LayersExercised, layersExercised)
+	}
+	return wanted
 }
