@@ -43,8 +43,6 @@ func statusOf(err error) int {
 		return http.StatusConflict
 	case broker.Busy:
 		return http.StatusTooManyRequests
-	case broker.Unsupported:
-		return http.StatusNotImplemented
 	case broker.Unavailable, broker.NotLeader:
 		return http.StatusServiceUnavailable
 	default:

@@ -20,9 +20,8 @@ type Pinned struct {
 	Table    lake.Table // only to read: see Commit
 	Snapshot lake.Snapshot
 	Marks    Marks
-	Broker   string          // the name that this broker's rows bear
-	TopicIDs []state.TopicID // the lives of the topic that this broker has archived, oldest first
-	Schema   *rows.Schema    // for a Writer; nil if there is none
+	Broker   string       // the name that this broker's rows bear
+	Schema   *rows.Schema // for a Writer; nil if there is none
 
 	job       *Job
 	term      broker.Term
@@ -88,7 +87,7 @@ func (j *Job) Recreate(ctx context.Context, topic string) error {
 func (t *table) pin(lastRuns map[state.QueueKey]state.ArchiveRun) *Pinned {
 	t.withMemo(t.name, func(m *topicMemo) { m.pins++ })
 	return &Pinned{
-		Topic: t.name, Table: t.lake, Snapshot: t.snapshot, Marks: t.marks, Broker: t.broker(), TopicIDs: t.kept.TopicIDs, Schema: t.schema,
+		Topic: t.name, Table: t.lake, Snapshot: t.snapshot, Marks: t.marks, Broker: t.broker(), Schema: t.schema,
 		job: t.Job, term: t.term, strangers: t.memo.strangers, lastRuns: lastRuns,
 	}
 }

@@ -26,12 +26,11 @@ type Source struct {
 	maker  rows.Maker
 }
 
-// ReadError says that the broker cannot give the message at an offset. Its cause may be reader.ErrNotFound, if the
+// ReadError says that the broker cannot give a queue's next message. Its cause may be reader.ErrNotFound, if the
 // message has expired or its topic is gone; reader.ErrUnreachable; or disk.ErrCorrupt.
 type ReadError struct {
-	Queue  int32
-	Offset int64
-	Cause  error
+	Queue int32
+	Cause error
 }
 
 func (e *ReadError) Error() string { return fmt.Sprintf("queue %d: %v", e.Queue, e.Cause) }
@@ -57,7 +56,7 @@ func (s *Source) Rows(ctx context.Context, span state.Span, visit func(*rows.Row
 			next = m.Offset + 1
 		}
 		if err != nil {
-			return next, &ReadError{span.Queue.ID, next, err}
+			return next, &ReadError{span.Queue.ID, err}
 		}
 		next = end
 	}

@@ -23,7 +23,6 @@ const (
 	NoSubscription                // no heartbeat has named this group and topic
 	StaleSubscription             // the heartbeat is older than the pull
 	Superseded                    // a commit that would undo a reset, and was not stored
-	Unsupported                   // a feature that this release lacks
 	Damaged                       // stored data fails its checksum
 	NotLeader                     // another node leads, or none does; nothing was stored
 	TooLate                       // another outcome came first: a release, a decision or a later delivery

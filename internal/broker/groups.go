@@ -41,7 +41,7 @@ func (b *Broker) PutGroup(g state.Group) (*state.Group, error) {
 
 // PutGroups takes the groups over, and stores them as putAll does.
 func (b *Broker) PutGroups(groups []state.Group) error {
-	return putAll(b, b.meter.GroupPuts, groups, checkGroup, func(d decision, g *state.Group) error {
+	return putAll(b, b.meter.GroupPuts, groups, CheckGroup, func(d decision, g *state.Group) error {
 		if g.Attributes = maps.Clone(g.Attributes); len(g.Attributes) == 0 {
 			g.Attributes = nil
 		}
@@ -52,7 +52,8 @@ func (b *Broker) PutGroups(groups []state.Group) error {
 	})
 }
 
-func checkGroup(g *state.Group) error {
+// CheckGroup says why no group can have these settings.
+func CheckGroup(g *state.Group) error {
 	switch {
 	case g.RetryQueues < 0 || g.RetryQueues > state.QueuesPerTopicMax:
 		return refuse(Invalid, "a group has 0 to %d retry queues, not %d", state.QueuesPerTopicMax, g.RetryQueues)
@@ -61,7 +62,7 @@ func checkGroup(g *state.Group) error {
 	case len(g.RetryPolicy) > attributesBytesMax || !utf8.ValidString(g.RetryPolicy):
 		return refuse(Invalid, "a retry policy is at most %d bytes of UTF-8", attributesBytesMax)
 	}
-	return cmp.Or(checkAttributes(g.Attributes), checkGroupName(g.Name))
+	return cmp.Or(checkAttributes(g.Attributes), CheckGroupName(g.Name))
 }
 
 // putGroup gives g its id and takes it over.
@@ -71,7 +72,7 @@ func (b *Broker) putGroup(d decision, g *state.Group) error {
 			return nil
 		}
 	} else {
-		if err := checkGroupName(g.Name); err != nil {
+		if err := CheckGroupName(g.Name); err != nil {
 			return err
 		}
 		if len(d.groups) >= b.Config().GroupsMax {
@@ -112,7 +113,7 @@ func (b *Broker) DeleteGroup(name string) (existed bool, err error) {
 			delete(d.groupIDs, group.ID)
 			d.forgetClaims(func(c state.Claim) bool { return c.Group == group.ID })
 			d.add(&state.Record{Kind: state.KindDeleteGroup, Group: group.ID})
-			retries, deadLetters, redriven := RetryTopic(name), DeadLetterTopic(name), popRetryTopic(name, "")
+			retries, deadLetters, redriven := RetryTopic(name), DeadLetterTopic(name), PopRetryTopic(name, "")
 			gone = d.deleteTopics(func(topic string) bool {
 				return topic == retries || topic == deadLetters || strings.HasPrefix(topic, redriven)
 			})

@@ -53,7 +53,7 @@ func (b *Broker) Lags(timed bool) ([]Lag, error) {
 	var lags []Lag
 	for _, key := range slices.SortedFunc(maps.Keys(read), metrics.Key.Compare) {
 		group, topic := b.state.GroupByID(state.GroupID(key.Group)), b.state.TopicByID(state.TopicID(key.Topic))
-		if group == nil || topic == nil || s.err != nil || isGroupTopic(topic.Name) && len(s.queuesOf(topic)) == 0 {
+		if group == nil || topic == nil || s.err != nil || IsGroupTopic(topic.Name) && len(s.queuesOf(topic)) == 0 {
 			continue
 		}
 		lag, pulls := Lag{Group: group.Name, Topic: topic.Name}, b.meter.FindReading(key)

@@ -49,7 +49,6 @@ type liveGroup struct {
 type livePeer struct {
 	groups map[string]int // the number of its clients in each
 	bytes  int
-	limit  int
 }
 
 // change is a group whose members must divide their queues again.

@@ -28,7 +28,7 @@ func (b *Broker) Mode(groupName, topic string) state.Mode {
 func (b *Broker) SetMode(groupName, topic string, mode state.Mode) error {
 	if strings.HasPrefix(topic, retryPrefix) {
 		return refuse(Forbidden, "a retry topic is always pulled")
-	} else if err := checkTopicName(topic); err != nil {
+	} else if err := CheckTopicName(topic); err != nil {
 		return err
 	}
 	err := b.seq.decide(func(d decision) error {

@@ -30,24 +30,22 @@ func RetryTopic(group string) string { return retryPrefix + group }
 // DeadLetterTopic names the topic of the messages that a group has given up on.
 func DeadLetterTopic(group string) string { return deadLetterPrefix + group }
 
-// popRetryTopic holds a topic's dead letters once they are given back to a popping group. Other retries of a pop
+// PopRetryTopic holds a topic's dead letters once they are given back to a popping group. Other retries of a pop
 // need no topic: they are delivered again from where they lie.
-func popRetryTopic(group, topic string) string {
+func PopRetryTopic(group, topic string) string {
 	return retryPrefix + group + popRetrySeparator + topic
 }
 
 // RetriedTopic reports whether a topic holds a group's retries. If those are of one topic, it returns that instead.
 func RetriedTopic(group, topic string) (name string, retry bool) {
-	if name, retry = strings.CutPrefix(topic, popRetryTopic(group, "")); retry {
+	if name, retry = strings.CutPrefix(topic, PopRetryTopic(group, "")); retry {
 		return name, true
 	}
 	return topic, topic == RetryTopic(group)
 }
 
 // IsGroupTopic reports whether a topic is for retries or dead letters.
-func IsGroupTopic(name string) bool { return isGroupTopic(name) }
-
-func isGroupTopic(name string) bool {
+func IsGroupTopic(name string) bool {
 	return strings.HasPrefix(name, retryPrefix) || strings.HasPrefix(name, deadLetterPrefix)
 }
 
@@ -63,10 +61,11 @@ func checkName(what, name string, bytesMax int) error {
 	return nil
 }
 
-func checkGroupName(name string) error { return checkName("group", name, groupBytesMax) }
+// CheckGroupName says why no group can have this name.
+func CheckGroupName(name string) error { return checkName("group", name, groupBytesMax) }
 
-// checkTopicName accepts the names under which a topic may be created.
-func checkTopicName(name string) error {
+// CheckTopicName says why no topic that users make can have this name.
+func CheckTopicName(name string) error {
 	switch name {
 	case templateTopic, "SCHEDULE_TOPIC_XXXX", "RMQ_SYS_TRANS_HALF_TOPIC", "RMQ_SYS_TRANS_OP_HALF_TOPIC",
 		"TRANS_CHECK_MAX_TIME_TOPIC", "SELF_TEST_TOPIC", "OFFSET_MOVED_EVENT":
@@ -75,7 +74,7 @@ func checkTopicName(name string) error {
 	switch {
 	case strings.HasPrefix(name, "rmq_sys_"):
 		return refuse(Forbidden, "topic names that start with rmq_sys_ are reserved for the broker")
-	case isGroupTopic(name):
+	case IsGroupTopic(name):
 		return checkName("topic", name, groupTopicBytesMax)
 	}
 	return checkName("topic", name, topicBytesMax)

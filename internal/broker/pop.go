@@ -226,7 +226,7 @@ func (p *pop) visitQueues() (failure error) {
 			failure = err
 		}
 	}
-	if redriven := p.broker.state.Topic(popRetryTopic(p.group.Name, p.topic.Name)); redriven != nil {
+	if redriven := p.broker.state.Topic(PopRetryTopic(p.group.Name, p.topic.Name)); redriven != nil {
 		visit(state.QueueKey{Topic: redriven.ID})
 	}
 	switch {

@@ -25,7 +25,7 @@ func (b *Broker) claimOf(h *Handle) (state.Claim, error) {
 	}
 	q := h.Queue
 	if h.Redriven {
-		q.Topic = popRetryTopic(h.Group, q.Topic)
+		q.Topic = PopRetryTopic(h.Group, q.Topic)
 	}
 	key, err := b.queueKey(q)
 	group := b.state.Group(h.Group)

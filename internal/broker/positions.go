@@ -2,13 +2,11 @@ package broker
 
 import "github.com/varvemq/varve/internal/state"
 
-// A queue is young while it still starts at offset 0, within youngBytes of the log's end. A new group reads
+// young reports whether a queue still starts at offset 0, within state.YoungBytes of the log's end. A new group reads
 // a young queue from the start whatever it asks for, as on RocketMQ: applications count on getting what was
 // sent just before their consumer came up.
-const youngBytes = state.YoungBytes
-
 func (b *Broker) young(bounds state.Bounds) bool {
-	return bounds.Max == 0 || bounds.Min == 0 && bounds.FirstPos > 0 && b.log.End().Pos-bounds.FirstPos < youngBytes
+	return bounds.Max == 0 || bounds.Min == 0 && bounds.FirstPos > 0 && b.log.End().Pos-bounds.FirstPos < state.YoungBytes
 }
 
 // Commit accepts a group's new position, which is then replied to exactly once, or refuses it.

@@ -55,7 +55,7 @@ func (b *Broker) redriveSome(a *agenda, l *loader, groupName string, offsets []i
 		}
 		m.Topic = []byte(retryPrefix + groupName)
 		if origin := string(m.Properties.Get(message.PropertyRetryTopic)); b.popsNow(groupName, origin, &m) {
-			m.Topic = []byte(popRetryTopic(groupName, origin))
+			m.Topic = []byte(PopRetryTopic(groupName, origin))
 		}
 		m.Reconsumes = 0
 		copies, given, seen[offset] = append(copies, l.draft(returnedCopy(m))), append(given, offset), true

@@ -103,5 +103,5 @@ func (b *Broker) checkReply(s *Send) error {
 	case len(s.Properties) > message.PropertiesBytesMax:
 		return errProperties(len(s.Properties), message.PropertiesBytesMax)
 	}
-	return checkTopicName(string(s.Topic))
+	return CheckTopicName(string(s.Topic))
 }

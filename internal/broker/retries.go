@@ -81,10 +81,10 @@ func (w *Writer) SendBack(s SendBack, token uint64) error {
 func failedCopy(m message.Message) message.Message {
 	topic, id := m.Properties.Get(message.PropertyRetryTopic), m.Properties.Get(message.PropertyOriginID)
 	// An application that sends a retried message on to another topic leaves these in it.
-	if !isGroupTopic(string(m.Topic)) || topic == nil {
+	if !IsGroupTopic(string(m.Topic)) || topic == nil {
 		topic = m.Topic
 	}
-	if !isGroupTopic(string(m.Topic)) || id == nil {
+	if !IsGroupTopic(string(m.Topic)) || id == nil {
 		id = message.AppendID(nil, m.StoreHost, m.Address)
 	}
 	m.Properties = m.Properties.Without(spentOnRetry...).With(message.PropertyRetryTopic, string(topic), message.PropertyOriginID, string(id))
@@ -105,7 +105,6 @@ func (b *Broker) retry(d decision, group *state.Group, m *draft, level int64) er
 	d.store(topic, m, timer, now.UnixMilli())
 	b.countParked(topic, timer, now.UnixMilli())
 	b.failedIn(d, group.Name, m.Properties, topic).SentBack.Add(1)
-	b.tally.retried.Add(1)
 	return nil
 }
 
@@ -114,7 +113,6 @@ func (b *Broker) deadLetter(d decision, group string, m *draft, now int64) error
 	if err == nil {
 		m.Topic, m.Queue = []byte(topic.Name), 0
 		d.store(topic, m, state.Item{}, now)
-		b.tally.deadLettered.Add(1)
 		b.failedIn(d, group, m.Properties, topic).DeadLetters.Add(1)
 	}
 	return err

@@ -162,7 +162,6 @@ func (w *Writer) Send(s *Send, token uint64) error {
 	}
 	d.park(q, receipt.Offset, in.item)
 	if b.countParked(topic, in.item, m.StoreTime); s.deadLetter {
-		b.tally.deadLettered.Add(1)
 		b.countDeadSend(d, s, topic)
 	} else if b.counting {
 		w.countSend(topic, &in, &m)

@@ -23,7 +23,7 @@ const (
 	// waiting. It is below the clients' time-out of 3 s.
 	stallMax = 2 * time.Second
 	// Emptied batches are kept for their buffers: up to this many, of up to this size each, and in all. Whenever
-	// apply falls behind for a moment, many are pending, and growing each anew was most of a send's garbage.
+	// apply falls behind for a moment, many are pending, and growing each anew would be most of a send's garbage.
 	spareBatchesMax    = 32
 	spareBatchBytesMax = 4 << 20
 	spareBytesMax      = 16 << 20

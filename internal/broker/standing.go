@@ -148,7 +148,7 @@ func (b *Broker) consumedBy(group *state.Group, queues map[state.QueueKey]state.
 // Those that each broker makes for itself are left out.
 func (b *Broker) ProducerTopics() (names []string) {
 	for _, t := range b.state.Topics() {
-		own := b.builtin()[t.Name] != nil || isGroupTopic(t.Name)
+		own := b.builtin()[t.Name] != nil || IsGroupTopic(t.Name)
 		if !own && t.Perm&state.PermWrite != 0 && t.WriteQueues > 0 {
 			names = append(names, t.Name)
 		}

@@ -20,7 +20,7 @@ const (
 
 // fetchStraysForPull moves what was given back to a group while it popped a topic that it now pulls.
 func (b *Broker) fetchStraysForPull(group *state.Group, topic string) {
-	from := b.state.Topic(popRetryTopic(group.Name, topic))
+	from := b.state.Topic(PopRetryTopic(group.Name, topic))
 	if from != nil && b.members.subscription(group.Name, RetryTopic(group.Name)) != nil {
 		b.moveStrays(group, from, func(*message.Message) string { return RetryTopic(group.Name) })
 	}
@@ -29,15 +29,15 @@ func (b *Broker) fetchStraysForPull(group *state.Group, topic string) {
 // fetchStraysForPop moves what waits in a popping group's retry topic, if no member pulls that.
 func (b *Broker) fetchStraysForPop(group *state.Group, topic string) {
 	from := b.state.Topic(RetryTopic(group.Name))
-	if from == nil || isGroupTopic(topic) || b.members.subscription(group.Name, from.Name) != nil {
+	if from == nil || IsGroupTopic(topic) || b.members.subscription(group.Name, from.Name) != nil {
 		return
 	}
 	b.moveStrays(group, from, func(m *message.Message) string {
 		switch origin := string(m.Properties.Get(message.PropertyRetryTopic)); {
-		case origin == "" || isGroupTopic(origin): // it was sent straight to a group's topic, so any pop will do
-			return popRetryTopic(group.Name, topic)
+		case origin == "" || IsGroupTopic(origin): // it was sent straight to a group's topic, so any pop will do
+			return PopRetryTopic(group.Name, topic)
 		case b.state.Topic(origin) != nil:
-			return popRetryTopic(group.Name, origin)
+			return PopRetryTopic(group.Name, origin)
 		}
 		return ""
 	})

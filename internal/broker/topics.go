@@ -96,7 +96,7 @@ func (b *Broker) PutTopic(t state.Topic, removeAttributes []string) (*state.Topi
 func (b *Broker) PutTopics(changes []TopicChange) error {
 	return putAll(b, b.meter.TopicPuts, changes, func(c *TopicChange) error {
 		c.FilterType = cmp.Or(c.FilterType, singleTag)
-		return cmp.Or(checkTopic(&c.Topic), b.checkArchiveAttributes(&c.Topic))
+		return cmp.Or(CheckTopic(&c.Topic), b.checkArchiveAttributes(&c.Topic))
 	}, func(d decision, c *TopicChange) error {
 		attributes := map[string]string{}
 		if existing := d.topics[c.Name]; existing != nil {
@@ -112,7 +112,8 @@ func (b *Broker) PutTopics(changes []TopicChange) error {
 	})
 }
 
-func checkTopic(t *state.Topic) error {
+// CheckTopic says why no topic that users make can have these settings.
+func CheckTopic(t *state.Topic) error {
 	if err := checkAttributes(t.Attributes); err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func checkTopic(t *state.Topic) error {
 			return err
 		}
 	}
-	return checkTopicName(t.Name)
+	return CheckTopicName(t.Name)
 }
 
 // putTopic gives t its id and takes it over.
@@ -157,7 +158,7 @@ func (b *Broker) putTopic(d decision, t *state.Topic) (*topicView, error) {
 // topicForSend returns what a send to a missing topic would create, if it may.
 func (b *Broker) topicForSend(d decision, s *Send) (*state.Topic, error) {
 	name := string(s.Topic)
-	if err := checkTopicName(name); err != nil {
+	if err := CheckTopicName(name); err != nil {
 		return nil, err
 	}
 	if builtin := b.builtin()[name]; builtin != nil {

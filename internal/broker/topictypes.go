@@ -2,8 +2,6 @@ package broker
 
 import (
 	"strings"
-
-	"github.com/varvemq/varve/internal/state"
 )
 
 // MessageType is a kind of message, as the topic attribute message.type names it.
@@ -30,18 +28,3 @@ func (b *Broker) TypeOf(topic string) MessageType {
 	}
 	return AnyType
 }
-
-// CheckTopicName says why no topic that users make can have this name.
-func CheckTopicName(name string) error { return checkTopicName(name) }
-
-// CheckGroupName says why no group can have this name.
-func CheckGroupName(name string) error { return checkGroupName(name) }
-
-// CheckTopic says why no topic that users make can have these settings.
-func CheckTopic(t *state.Topic) error { return checkTopic(t) }
-
-// PopRetryTopic names the topic from which a group's pops of a topic also take messages.
-func PopRetryTopic(group, topic string) string { return popRetryTopic(group, topic) }
-
-// CheckGroup says why no group can have these settings.
-func CheckGroup(g *state.Group) error { return checkGroup(g) }

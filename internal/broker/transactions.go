@@ -57,14 +57,14 @@ func (w *Writer) EndTransaction(e End, token uint64) error {
 		return refuse(Invalid, "the half message at address %d is not that of producer group %.255q at offset %d", e.Address, e.Group, e.Offset)
 	}
 	now := b.now()
-	outcome, count := state.Item{Status: state.RolledBack, Time: now.UnixMilli()}, &b.tally.rolledBack
+	outcome := state.Item{Status: state.RolledBack, Time: now.UnixMilli()}
 	var committed draft
 	var timer wait
 	if e.Commit {
 		if err := b.space.Critical(); err != nil {
 			return err
 		}
-		outcome.Status, count = state.Committed, &b.tally.committed
+		outcome.Status = state.Committed
 		committed, timer = b.committedCopy(l, m, now)
 	}
 	w.unflushed = true
@@ -86,7 +86,6 @@ func (w *Writer) EndTransaction(e End, token uint64) error {
 				b.countParked(topic, timer.item(), outcome.Time)
 			}
 			a.replace(d, entry{half, m.Offset}, outcome)
-			count.Add(1)
 			b.countDecision(topic, e.Commit, outcome.Time-m.StoreTime)
 			return nil
 		})

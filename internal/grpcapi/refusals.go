@@ -32,17 +32,16 @@ var (
 )
 
 var statusCodes = map[broker.Kind]pb.Code{
-	broker.Invalid:     pb.Code_BAD_REQUEST,
-	broker.Illegal:     pb.Code_BAD_REQUEST,
-	broker.TooLate:     pb.Code_BAD_REQUEST,
-	broker.Busy:        pb.Code_TOO_MANY_REQUESTS,
-	broker.NotLeader:   pb.Code_HA_NOT_AVAILABLE,
-	broker.Forbidden:   pb.Code_FORBIDDEN,
-	broker.NoTopic:     pb.Code_TOPIC_NOT_FOUND,
-	broker.NoGroup:     pb.Code_CONSUMER_GROUP_NOT_FOUND,
-	broker.NotFound:    pb.Code_NOT_FOUND,
-	broker.BadFilter:   pb.Code_ILLEGAL_FILTER_EXPRESSION,
-	broker.Unsupported: pb.Code_UNSUPPORTED,
+	broker.Invalid:   pb.Code_BAD_REQUEST,
+	broker.Illegal:   pb.Code_BAD_REQUEST,
+	broker.TooLate:   pb.Code_BAD_REQUEST,
+	broker.Busy:      pb.Code_TOO_MANY_REQUESTS,
+	broker.NotLeader: pb.Code_HA_NOT_AVAILABLE,
+	broker.Forbidden: pb.Code_FORBIDDEN,
+	broker.NoTopic:   pb.Code_TOPIC_NOT_FOUND,
+	broker.NoGroup:   pb.Code_CONSUMER_GROUP_NOT_FOUND,
+	broker.NotFound:  pb.Code_NOT_FOUND,
+	broker.BadFilter: pb.Code_ILLEGAL_FILTER_EXPRESSION,
 }
 
 func codeOf(err error) pb.Code {

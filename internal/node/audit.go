@@ -46,7 +46,7 @@ func (m *Member) readAudit(ctx context.Context, q audit.Query) (all audit.Found,
 }
 
 func (m *Member) askAudit(ctx context.Context, address string, q audit.Query) (found audit.Found, err error) {
-	data, err := encode(q)
+	data, err := json.Marshal(q)
 	if err == nil {
 		data, err = m.options.Network.Call(ctx, address, methodAudit, data)
 	}
@@ -65,5 +65,5 @@ func (m *Member) answerAudit(request []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encode(found)
+	return json.Marshal(found)
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/varvemq/varve/internal/admin"
 	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/peer"
 )
 
 // console is a running node as its admin port sees it.
@@ -70,5 +72,9 @@ func (c *console) Stopping() <-chan struct{} { return c.stopping }
 
 // DialLeader implements admin.Node.
 func (c *console) DialLeader(ctx context.Context) (net.Conn, error) {
-	return c.dialLeader(ctx, "admin")
+	leader := c.member.View().Leader
+	if leader == nil {
+		return nil, errors.New("this node knows of no other that leads its group")
+	}
+	return c.peerPort.transport.Open(ctx, leader.Address, peer.Stream{Service: serviceAdmin})
 }

@@ -22,7 +22,7 @@ func (c *console) Brokers(ctx context.Context) ([]admin.Broker, error) {
 
 // PutTopicEverywhere implements admin.Node.
 func (c *console) PutTopicEverywhere(ctx context.Context, user auth.Credentials, t state.Topic) (took []admin.Broker, refusals []error, err error) {
-	outcomes, err := c.routes().PutTopic(ctx, user, t, nil)
+	outcomes, err := c.routes.PutTopic(ctx, user, t, nil)
 	for _, outcome := range outcomes {
 		if outcome.Err == nil {
 			took = append(took, admin.Broker{Name: outcome.Broker, Address: outcome.Address})

@@ -62,7 +62,7 @@ func (m *Member) keepContacts(members replica.Membership) error {
 	if len(o.Config.Peers) > 0 || next.Self.Name == "" || next.Self == known.Self && slices.Equal(next.Others, known.Others) {
 		return nil
 	}
-	data, err := encode(next)
+	data, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (m *Member) answerJoin(data []byte) ([]byte, error) {
 	} else if node.ID == 0 || node.Name == "" || node.Address == "" {
 		return nil, errors.New("a member needs an id, a name and an address")
 	} else if self := store.replica.Status().ByID(store.identity.Node); self == nil || self.Name == "" {
-		return encode(joinAnswer{}) // a broker that was alone names itself first
+		return json.Marshal(joinAnswer{}) // a broker that was alone names itself first
 	}
 	if store.diverges(request.Tip) {
 		return nil, errors.New(divergence(node.Name))
@@ -52,9 +52,9 @@ func (m *Member) answerJoin(data []byte) ([]byte, error) {
 	node.NonVoter = at >= 0 && (listed[at].NonVoter || len(listed) == 2) // in a pair, whoever leads is the master
 	switch err := store.replica.Admit(node, at >= 0); {
 	case err == nil:
-		return encode(joinAnswer{AdmittedAt: store.replica.Status().Applied})
+		return json.Marshal(joinAnswer{AdmittedAt: store.replica.Status().Applied})
 	case errors.Is(err, replica.ErrPending), errors.Is(err, replica.ErrRemoved):
-		return encode(joinAnswer{Removed: errors.Is(err, replica.ErrRemoved)})
+		return json.Marshal(joinAnswer{Removed: errors.Is(err, replica.ErrRemoved)})
 	default:
 		return nil, err
 	}

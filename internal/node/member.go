@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"sync"
@@ -163,7 +164,7 @@ func (m *Member) Receive(from peer.Origin, message *raftpb.Message) {
 func (m *Member) Answer(method string, request []byte) ([]byte, error) {
 	switch method {
 	case methodStatus:
-		return encode(m.Status())
+		return json.Marshal(m.Status())
 	case methodAudit:
 		return m.answerAudit(request)
 	case methodJoin:

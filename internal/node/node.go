@@ -79,6 +79,7 @@ type running struct {
 
 	certs    *certs.Keeper
 	peerPort peerPort
+	routes   *routes
 	door     *door
 	grpcDoor *grpcDoor
 	servers  []server

@@ -164,7 +164,7 @@ func Check(c config.Config, progress func(done, total int64)) (CheckReport, erro
 			}
 		}
 
-		index, err := state.InspectWith(stateOptions(s.options, s.options.FS, s.identity, s.log, func(error) {}), cold.Compare)
+		index, err := state.Inspect(stateOptions(s.options, s.options.FS, s.identity, s.log, func(error) {}), cold.Compare)
 		for _, fault := range index.Faults {
 			report.Notes = append(report.Notes, fmt.Sprintf("%v; the broker makes it again from the log", fault))
 		}

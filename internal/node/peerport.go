@@ -26,8 +26,6 @@ const (
 
 const resolvePatience = 2 * time.Second
 
-var errNoOtherLeader = errors.New("this node knows of no other that leads its group")
-
 // peerPort is where other nodes reach this one.
 type peerPort struct {
 	transport *peer.Transport
@@ -138,18 +136,6 @@ func (r *running) takeStream(s peer.Stream, conn net.Conn) {
 		r.door.warnings.Warn("refused a peer's stream for an unknown service", "service", s.Service)
 		_ = conn.Close() // nothing was written
 	}
-}
-
-// dialLeader connects to one of the leader's ports. ctx bounds only the dial.
-func (r *running) dialLeader(ctx context.Context, service string) (net.Conn, error) {
-	leader := r.member.View().Leader
-	if leader == nil {
-		return nil, errNoOtherLeader
-	}
-	if service == serviceBroker {
-		return r.dialBroker(ctx, leader.Address, wire.Guest{})
-	}
-	return r.peerPort.transport.Open(ctx, leader.Address, peer.Stream{Service: service})
 }
 
 // dialBroker returns once the node at a peer address serves a connection on behalf of g.

@@ -178,7 +178,7 @@ func (m *Member) call(ctx context.Context, address, method string, request, answ
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollPatience)
 	defer cancel()
-	data, err := encode(request)
+	data, err := json.Marshal(request)
 	if err == nil {
 		data, err = m.options.Network.Call(ctx, address, method, data)
 	}
@@ -187,8 +187,6 @@ func (m *Member) call(ctx context.Context, address, method string, request, answ
 	}
 	return json.Unmarshal(data, answer)
 }
-
-func encode(value any) ([]byte, error) { return json.Marshal(value) }
 
 // kin returns the peers that answered and are in this node's epoch.
 func (m *Member) kin() []PeerStatus {

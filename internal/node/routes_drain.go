@@ -25,15 +25,15 @@ const (
 
 var standingNames = map[state.Standing]string{state.Serving: "serving", state.Draining: "draining", state.Retired: "retired"}
 
-// DrainReport says whether a group can be removed with nothing lost.
-type DrainReport struct {
-	Standing string          `json:"standing"`
-	Since    time.Time       `json:"since,omitzero"` // when this node first saw the group take no part in sends
-	LastSend time.Time       `json:"lastSend,omitzero"`
-	Unread   []broker.Unread `json:"unread,omitempty"`
-	OnlyHere []string        `json:"onlyHere,omitempty"` // topics that no other broker takes sends for
-	Drained  bool            `json:"drained"`
-	Reasons  []string        `json:"reasons,omitempty"` // why it is not
+// drainReport says whether a group can be removed with nothing lost.
+type drainReport struct {
+	Standing string
+	Since    time.Time // when this node first saw the group take no part in sends
+	LastSend time.Time
+	Unread   []broker.Unread
+	OnlyHere []string // topics that no other broker takes sends for
+	Drained  bool
+	Reasons  []string // why it is not
 
 	backlog broker.Backlog
 }
@@ -68,9 +68,6 @@ func (c *drainClock) watch(ctx context.Context, m *Member) {
 	}
 }
 
-// routes returns what nameService made, which is the first of the servers.
-func (r *running) routes() *routes { return r.servers[0].(*routes) }
-
 func (r *running) leadingBroker() (*broker.Broker, error) {
 	if v := r.member.View(); v.Serving {
 		return v.Store.Broker, nil
@@ -79,18 +76,18 @@ func (r *running) leadingBroker() (*broker.Broker, error) {
 }
 
 // drainReport needs the leader. quiet is how long producers must have stayed away, or 0 for the default.
-func (r *running) drainReport(ctx context.Context, quiet time.Duration) (DrainReport, error) {
+func (r *running) drainReport(ctx context.Context, quiet time.Duration) (drainReport, error) {
 	b, err := r.leadingBroker()
 	if err != nil {
-		return DrainReport{}, err
+		return drainReport{}, err
 	}
 	backlog, err := b.Backlog()
 	if err != nil {
-		return DrainReport{}, err
+		return drainReport{}, err
 	}
 	now, quiet := r.options.Now(), cmp.Or(quiet, DefaultDrainQuiet)
-	report := DrainReport{
-		Standing: standingNames[b.Standing()], Since: r.routes().drainClock.observe(b, now), Unread: backlog.Unread, backlog: backlog,
+	report := drainReport{
+		Standing: standingNames[b.Standing()], Since: r.routes.drainClock.observe(b, now), Unread: backlog.Unread, backlog: backlog,
 	}
 	because := func(format string, args ...any) {
 		report.Reasons = append(report.Reasons, fmt.Sprintf(format, args...))
@@ -117,7 +114,7 @@ func (r *running) drainReport(ctx context.Context, quiet time.Duration) (DrainRe
 			because("group %s has %s of topic %s left", unread.Group, countMessages(unread.Messages), unread.Topic)
 		}
 	}
-	if report.OnlyHere, err = r.routes().OnlyHere(ctx, b.ProducerTopics()); len(report.OnlyHere) > 0 {
+	if report.OnlyHere, err = r.routes.OnlyHere(ctx, b.ProducerTopics()); len(report.OnlyHere) > 0 {
 		because("%s", describeOnlyHere(report.OnlyHere, err))
 	}
 	report.Drained = len(report.Reasons) == 0
@@ -149,7 +146,7 @@ func (r *running) drain(ctx context.Context, force bool) error {
 		return err
 	}
 	if !force && b.Standing() == state.Serving {
-		if only, err := r.routes().OnlyHere(ctx, b.ProducerTopics()); len(only) > 0 {
+		if only, err := r.routes.OnlyHere(ctx, b.ProducerTopics()); len(only) > 0 {
 			return &broker.Error{Kind: broker.Forbidden, Text: "draining would make sends fail, because " + describeOnlyHere(only, err)}
 		}
 	}
@@ -169,7 +166,7 @@ func (r *running) stand(b *broker.Broker, standing state.Standing) error {
 	if err := b.SetStanding(standing); err != nil {
 		return err
 	}
-	r.routes().drainClock.observe(b, r.options.Now())
+	r.routes.drainClock.observe(b, r.options.Now())
 	r.options.Logger.Info("the group's standing is set", "standing", standingNames[standing])
 	return nil
 }
@@ -197,7 +194,7 @@ func (r *running) retire(ctx context.Context, quiet time.Duration, force bool) e
 
 // brokers returns the cluster's brokers, by name.
 func (r *running) brokers(ctx context.Context) ([]namesrv.Master, error) {
-	masters, err := r.routes().Masters(ctx)
+	masters, err := r.routes.Masters(ctx)
 	return masters, clusterError(err)
 }
 

@@ -84,9 +84,9 @@ func (r *running) startServers() error {
 	_, peerAddress := r.member.Self()
 	c.ConnectionsMax = affordableConnections(c.ConnectionsMax, peerAddress != "", o.Logger)
 
-	names := newRoutes(r)
-	r.door = newDoor(r, names.ReadableQueues)
-	r.grpcDoor = newGRPCDoor(r.door, names)
+	r.routes = newRoutes(r)
+	r.door = newDoor(r, r.routes.ReadableQueues)
+	r.grpcDoor = newGRPCDoor(r.door, r.routes)
 	listeners[0] = r.certs.Listener(listeners[0], certs.Classic, r.door.warnRefused)
 	listeners[2] = r.certs.Listener(netutil.LimitListener(listeners[2], adminConnectionsMax), certs.Web, r.door.warnRefused)
 	r.advertise(peerAddress)
@@ -98,8 +98,8 @@ func (r *running) startServers() error {
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 	}
-	names.start(r)
-	r.servers = []server{names, r.door, web, r.grpcDoor}
+	r.routes.start(r)
+	r.servers = []server{r.routes, r.door, web, r.grpcDoor}
 	for i, server := range r.servers {
 		go r.serve(ports[i].key, server, listeners[i])
 	}

@@ -41,7 +41,6 @@ var responseCodes = map[broker.Kind]int32{
 	broker.NoSubscription:    wire.SubscriptionNotExist,
 	broker.StaleSubscription: wire.SubscriptionNotLatest,
 	broker.Superseded:        wire.Success, // as on RocketMQ: mqadmin commits on its way to a reset, and stops at an error
-	broker.Unsupported:       wire.NotSupported,
 	broker.TooLate:           wire.IllegalOperation,
 }
 

@@ -17,14 +17,9 @@ type Inspection struct {
 	Floor   commitlog.Pos
 }
 
-// Inspect verifies the checksums in state/ and in the checkpoints, and changes nothing.
-// It fails if Open could not repair what it finds.
-func Inspect(o Options) (Inspection, error) {
-	return InspectWith(o, func(*Store) error { return nil })
-}
-
-// InspectWith is Inspect, and lets look read state/ if that is sound.
-func InspectWith(o Options, look func(*Store) error) (found Inspection, err error) {
+// Inspect verifies the checksums in state/ and in the checkpoints, and changes nothing. It lets look read state/ if
+// that is sound, and fails if Open could not repair what it finds.
+func Inspect(o Options, look func(*Store) error) (found Inspection, err error) {
 	found.Floor = o.LogStart.Pos
 	kept, err := readCheckpoints(o)
 	if err != nil {

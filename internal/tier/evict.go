@@ -53,11 +53,11 @@ func (m *Mover) Evict(ctx context.Context) error {
 }
 
 func (m *Mover) evict(ctx context.Context, o *state.Object) error {
-	pieces, err := m.PiecesOf(state.Cold, o)
+	pieces, err := m.piecesOf(state.Cold, o)
 	if err != nil {
 		return err
 	}
-	spans := SpansOf(pieces)
+	spans := spansOf(pieces)
 	if gaps, err := m.uncovered(state.Tier, spans); len(gaps) > 0 || err != nil {
 		return err
 	} else if err := m.confirmInTier(ctx, spans); err != nil {
@@ -66,8 +66,8 @@ func (m *Mover) evict(ctx context.Context, o *state.Object) error {
 	return m.dropCold(ctx, o, pieces)
 }
 
-// PiecesOf returns what is live of an object, even if its footer cannot be read.
-func (m *Mover) PiecesOf(l state.Layer, o *state.Object) ([]state.Piece, error) {
+// piecesOf returns what is live of an object, even if its footer cannot be read.
+func (m *Mover) piecesOf(l state.Layer, o *state.Object) ([]state.Piece, error) {
 	var blocks []object.Block
 	if footer, err := object.ReadFooter(m.Sealed.Fetch(l, o.ID), o.Size); err == nil {
 		blocks = footer.Blocks
@@ -75,8 +75,8 @@ func (m *Mover) PiecesOf(l state.Layer, o *state.Object) ([]state.Piece, error) 
 	return m.State.PiecesOf(l, o.ID, blocks)
 }
 
-// SpansOf returns the offsets of some pieces, with neighbours joined.
-func SpansOf(pieces []state.Piece) (spans []state.Span) {
+// spansOf returns the offsets of some pieces, with neighbours joined.
+func spansOf(pieces []state.Piece) (spans []state.Span) {
 	for _, p := range pieces {
 		if last := len(spans) - 1; last >= 0 && spans[last].Queue == p.Queue() && spans[last].To == p.From {
 			spans[last].To = p.To

@@ -28,7 +28,7 @@ type manifestWriter struct {
 func (m *Mover) newManifestWriter(home string, put func(string, []byte) error) *manifestWriter {
 	return &manifestWriter{mover: m, put: put, held: map[state.QueueKey][]state.Span{}, Manifest: Manifest{
 		Version: manifestVersion, Home: home, Broker: m.Config.BrokerName, Retention: DefaultRetention(m.Config),
-		ID: ManifestID{Epoch: m.Epoch, Index: m.State.Progress().Applied, Group: m.Group, Token: uint64(NewObjectID())},
+		ID: ManifestID{Epoch: m.Epoch, Index: m.State.Progress().Applied, Group: m.Group, Token: uint64(newObjectID())},
 	}}
 }
 

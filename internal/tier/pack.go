@@ -175,8 +175,8 @@ func (m *Mover) givesUp(q state.QueueKey, offset int64, cause error) bool {
 	return true
 }
 
-// NewObjectID returns an id that no object has had.
-func NewObjectID() state.ObjectID {
+// newObjectID returns an id that no object has had.
+func newObjectID() state.ObjectID {
 	var random [8]byte
 	_, _ = rand.Read(random[:]) // it has no failure
 	return state.ObjectID(binary.BigEndian.Uint64(random[:])>>1 | 1)
@@ -228,7 +228,7 @@ func (m *Mover) dropIdlePackers() {
 
 // AddCold makes an object durable in the cold layer, and serves its blocks from there.
 func (m *Mover) AddCold(ctx context.Context, data []byte, footer *object.Footer) error {
-	o := state.Object{ID: NewObjectID(), Summary: footer.Summary}
+	o := state.Object{ID: newObjectID(), Summary: footer.Summary}
 	o.Name = ColdName(o.ID)
 	if err := m.checkRoom(int64(len(data))); err != nil {
 		return err
@@ -241,7 +241,7 @@ func (m *Mover) AddCold(ctx context.Context, data []byte, footer *object.Footer)
 
 // upload logs an object only once the tier has given its footer back.
 func (m *Mover) upload(ctx context.Context, term broker.Term, data []byte, footer *object.Footer) error {
-	o := state.Object{ID: NewObjectID(), Summary: footer.Summary}
+	o := state.Object{ID: newObjectID(), Summary: footer.Summary}
 	o.Name = fmt.Sprintf("%s/%s/%d-%s", m.CurrentHome(), objectsDir, m.Epoch, ColdName(o.ID))
 	verified := verifiedBytes
 	if len(m.firstUploads(footer.Blocks)) < len(footer.Blocks) {

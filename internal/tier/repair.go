@@ -139,7 +139,7 @@ func (r *Repairer) repair(ctx context.Context, id state.ObjectID) error {
 			return err
 		}
 	}
-	if err := r.Rewrite(ctx, r.layer, id); err != nil {
+	if err := r.rewrite(ctx, r.layer, id); err != nil {
 		return err
 	}
 	spans, err := r.liveSpans(r.layer, id)

@@ -75,9 +75,9 @@ func (m *Mover) Export(ctx context.Context, spans []state.Span, bytesMax int) (c
 	return c, err
 }
 
-// Rewrite replaces as much of an object as this node has a sound copy of, in any layer or in the object itself.
+// rewrite replaces as much of an object as this node has a sound copy of, in any layer or in the object itself.
 // The rest stays the object's.
-func (m *Mover) Rewrite(ctx context.Context, l state.Layer, id state.ObjectID) error {
+func (m *Mover) rewrite(ctx context.Context, l state.Layer, id state.ObjectID) error {
 	spans, err := m.liveSpans(l, id)
 	if len(spans) == 0 || err != nil {
 		return err
@@ -98,6 +98,6 @@ func (m *Mover) liveSpans(l state.Layer, id state.ObjectID) ([]state.Span, error
 	if !found || o.Live == 0 || err != nil {
 		return nil, err
 	}
-	pieces, err := m.PiecesOf(l, &o)
-	return SpansOf(pieces), err
+	pieces, err := m.piecesOf(l, &o)
+	return spansOf(pieces), err
 }

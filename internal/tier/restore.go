@@ -35,7 +35,7 @@ type Restoration struct {
 
 // NewClaim returns the id under which a new store takes a home over.
 func NewClaim(group, epoch uint64) ManifestID {
-	return ManifestID{Epoch: epoch, Group: group, Token: uint64(NewObjectID())}
+	return ManifestID{Epoch: epoch, Group: group, Token: uint64(newObjectID())}
 }
 
 func (r *Restoration) adopts() bool { return r.Claim != ManifestID{} }
@@ -140,7 +140,7 @@ func (r *Restoration) keep(ctx context.Context, name string, data []byte, size i
 	if err := r.tolerate(ctx, err); err != nil {
 		return err
 	} else if usable {
-		if err := r.Cold.Put(ctx, ColdName(NewObjectID()), data); err != nil {
+		if err := r.Cold.Put(ctx, ColdName(newObjectID()), data); err != nil {
 			return err
 		}
 	}

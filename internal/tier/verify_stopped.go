@@ -49,7 +49,7 @@ func (c *StoppedCold) Compare(index *state.Store) error {
 	for _, o := range absent {
 		pieces, failure := index.PiecesOf(state.Cold, o.ID, nil)
 		err = errors.Join(err, failure)
-		for _, span := range SpansOf(pieces) {
+		for _, span := range spansOf(pieces) {
 			span.To = min(span.To, index.Bounds(span.Queue).Hot)
 			gaps, failure := index.Uncovered(state.Tier, span)
 			c.absent[o.Name], err = append(c.absent[o.Name], gaps...), errors.Join(err, failure)

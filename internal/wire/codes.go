@@ -127,7 +127,6 @@ type Language uint8
 const (
 	LanguageJava  Language = 0
 	LanguageOther Language = 7
-	LanguageGo    Language = 9
 )
 
 var languageNames = [...]string{

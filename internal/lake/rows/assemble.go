@@ -19,7 +19,7 @@ type assembler struct {
 	values       [][]byte
 }
 
-func (a *assembler) assemble(whole bool) {
+func (a *assembler) assemble() {
 	r := &a.row
 	if broker := a.required(atBroker).Bytes; len(broker) > entryBytesMax {
 		a.faults.Damaged("a broker's name has %d bytes", len(broker))
@@ -28,9 +28,6 @@ func (a *assembler) assemble(whole bool) {
 	}
 	r.TopicID, r.Epoch = a.required(atTopicID).Integer, uint64(a.required(atEpoch).Integer)
 	r.Queue, r.Offset = int32(a.required(atQueue).Integer), a.required(atOffset).Integer
-	if !whole {
-		return
-	}
 	r.Topic, r.MessageID, r.Body = a.required(atTopic).Bytes, a.required(atMessageID).Bytes, a.required(atBody).Bytes
 	r.BornTime, r.StoreTime = a.required(atBornTime).Integer, a.required(atStoreTime).Integer
 	r.Tag, r.ShardingKey, r.BodyError = a.optional(atTag), a.optional(atShardingKey), a.optional(atBodyError)

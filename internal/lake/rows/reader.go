@@ -55,33 +55,17 @@ func (r *Reader) RequireSchema(schema *Schema) {
 // Rows visits the rows of a file. A row is valid until visit returns.
 // The pages of columns that a Row does not have, such as decoded bodies, are compared with their checksums.
 func (r *Reader) Rows(ctx context.Context, file lake.File, visit func(*Row) error) error {
-	return r.read(ctx, file, true, visit)
-}
-
-// UnauditedRows is Rows as if Audit had not been called, which is quicker, and takes less memory than another Reader.
-func (r *Reader) UnauditedRows(ctx context.Context, file lake.File, visit func(*Row) error) error {
-	defer func(a *auditor) { r.auditor = a }(r.auditor)
-	r.auditor = nil
-	return r.Rows(ctx, file, visit)
-}
-
-// Identities visits the identities of a file's rows, and reads no other column.
-func (r *Reader) Identities(ctx context.Context, file lake.File, visit func(Identity) error) error {
-	return r.read(ctx, file, false, func(row *Row) error { return visit(row.Identity) })
-}
-
-func (r *Reader) read(ctx context.Context, file lake.File, whole bool, visit func(*Row) error) error {
 	if strings.Contains(file.Name, ":/") || path.IsAbs(file.Name) || slices.Contains(strings.Split(file.Name, "/"), "..") {
 		return fmt.Errorf("%s: %w", file.Name, ErrElsewhere)
 	}
 	d := &r.decoder
-	leaves, places := r.open(ctx, file, whole)
-	if whole && d.Err() == nil && r.onlyLabel != "" && d.Label != r.onlyLabel && d.Label != labelNoSchema &&
+	leaves, places := r.open(ctx, file)
+	if d.Err() == nil && r.onlyLabel != "" && d.Label != r.onlyLabel && d.Label != labelNoSchema &&
 		slices.ContainsFunc(d.Leaves, func(l columnar.Leaf) bool { return l.Top == ColumnDecoded || d.Label == "" && !isOwnColumn(l.Top) }) {
 		return fmt.Errorf("%s: %w", file.Name, ErrOtherSchema)
 	}
 	var audit *auditor
-	if whole && r.auditor != nil {
+	if r.auditor != nil {
 		audit, leaves = r.auditor, append(leaves, r.auditor.open(d)...)
 	}
 	r.partitionTag = nil
@@ -89,7 +73,7 @@ func (r *Reader) read(ctx context.Context, file lake.File, whole bool, visit fun
 		r.partitionTag = []byte(file.Partition.Value)
 	}
 	for group := 0; group < d.Groups() && d.Err() == nil; group++ {
-		rows, cursors := d.Group(group, leaves, whole)
+		rows, cursors := d.Group(group, leaves)
 		if rows == 0 {
 			continue
 		}
@@ -101,7 +85,7 @@ func (r *Reader) read(ctx context.Context, file lake.File, whole bool, visit fun
 			if i%rowsPerCheck == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if r.assemble(whole); audit != nil {
+			if r.assemble(); audit != nil {
 				audit.check(&r.row, cursors[len(places):])
 			}
 			if d.Err() != nil {
@@ -127,13 +111,20 @@ func (r *Reader) read(ctx context.Context, file lake.File, whole bool, visit fun
 	return nil
 }
 
+// UnauditedRows is Rows as if Audit had not been called, which is quicker, and takes less memory than another Reader.
+func (r *Reader) UnauditedRows(ctx context.Context, file lake.File, visit func(*Row) error) error {
+	defer func(a *auditor) { r.auditor = a }(r.auditor)
+	r.auditor = nil
+	return r.Rows(ctx, file, visit)
+}
+
 func isOwnColumn(name string) bool {
 	return name == ColumnDecodeError || strings.HasPrefix(name, propertyPrefix) ||
 		slices.ContainsFunc(baseFields(), func(f lake.Field) bool { return strings.EqualFold(f.Name, name) })
 }
 
 // open returns the leaves to read, and for each the place of its base column. A fault is left in the decoder.
-func (r *Reader) open(ctx context.Context, file lake.File, whole bool) (leaves []columnar.Leaf, places []int) {
+func (r *Reader) open(ctx context.Context, file lake.File) (leaves []columnar.Leaf, places []int) {
 	d, name := &r.decoder, r.place.Path(file.Name)
 	if d.Open(file.Size, func(dst []byte, offset int64) error {
 		err := r.place.Store.ReadAt(ctx, name, dst, offset)
@@ -148,10 +139,8 @@ func (r *Reader) open(ctx context.Context, file lake.File, whole bool) (leaves [
 		d.Damaged("it has %d rows, and the table says %d", d.Rows, file.Rows)
 	}
 	for at, field := range baseFields() {
-		if whole || atTopicID <= at && at <= atOffset {
-			for _, leaf := range r.leavesOf(field) {
-				leaves, places = append(leaves, leaf), append(places, at)
-			}
+		for _, leaf := range r.leavesOf(field) {
+			leaves, places = append(leaves, leaf), append(places, at)
 		}
 	}
 	return leaves, places

@@ -92,11 +92,6 @@ func TestALargeGroupIsReadInParts(t *testing.T) {
 	rows := []*Row{rowOf(0, string(blobtest.Bytes(3<<20))), rowOf(1, "small"), rowOf(2, string(blobtest.Bytes(15<<20)))}
 	files := table.write(Options{}, rows).Files
 	table.wantRows(files, rows)
-	store := blobtest.Wrap(table.place.Store)
-	reader := NewReader(lake.Place{Store: store, Dir: table.place.Dir}, table.layout)
-	if err := reader.Identities(t.Context(), files[0], func(Identity) error { return nil }); err != nil || store.Bytes(blobtest.Read) > 1<<20 {
-		t.Errorf("identities took %d bytes: %v", store.Bytes(blobtest.Read), err)
-	}
 }
 
 func TestFaultsOfTheStoreAreNotDamage(t *testing.T) {

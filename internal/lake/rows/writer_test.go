@@ -37,16 +37,14 @@ func TestRowsComeBackFromTheirPartitions(t *testing.T) {
 				if !safeName.MatchString(file.Name) || int64(len(table.bytes(file))) != file.Size {
 					t.Errorf("file %s of %d bytes", file.Name, file.Size)
 				}
-				if err := errors.Join(reader.Rows(t.Context(), file, func(r *Row) error {
+				if err := reader.Rows(t.Context(), file, func(r *Row) error {
+					identities[r.Identity] = true
 					value := r.Property(c.property)
 					if want := (lake.Partition{Start: time.UnixMicro(r.StoreTime).UTC().Truncate(c.span), Value: string(value), HasValue: value != nil}); file.Partition != want {
 						return fmt.Errorf("a row of %v is in %v", want, file.Partition)
 					}
 					return nil
-				}), reader.Identities(t.Context(), file, func(id Identity) error {
-					identities[id] = true
-					return nil
-				})); err != nil {
+				}); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -196,8 +196,8 @@ func nanosPerUnit(element *format.SchemaElement) int64 {
 func (d *Decoder) Groups() int { return len(d.groups) }
 
 // Group returns a row group's count of rows, and a cursor for each of these leaves. They end those of the call before.
-// With checkRest, the pages of the other leaves are compared with their checksums.
-func (d *Decoder) Group(index int, leaves []Leaf, checkRest bool) (rows int64, cursors []*Cursor) {
+// The pages of the other leaves are compared with their checksums.
+func (d *Decoder) Group(index int, leaves []Leaf) (rows int64, cursors []*Cursor) {
 	group := &d.groups[index]
 	if d.held > 2*spanBytes { // else each column would keep room for the largest page that it has ever had
 		d.held, d.span, d.cursors = cap(d.tail.data), window{}, nil
@@ -218,7 +218,7 @@ func (d *Decoder) Group(index int, leaves []Leaf, checkRest bool) (rows int64, c
 	}
 	var rest []Leaf
 	for _, leaf := range d.Leaves {
-		if checkRest && !wanted[leaf.index] {
+		if !wanted[leaf.index] {
 			from, to := d.extent(&group.Columns[leaf.index].MetaData)
 			start, end, rest = min(start, from), max(end, to), append(rest, leaf)
 		}
