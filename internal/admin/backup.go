@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"net"
 	"net/http"
 	"time"
 )
@@ -105,15 +104,9 @@ func (c *Client) Backup(ctx context.Context, put func(file BackupFile, data []by
 	defer cancel(nil)
 	silence := time.AfterFunc(backupPatience, func() { cancel(fmt.Errorf("nothing has moved for %v", backupPatience)) })
 	defer silence.Stop()
-	request, err := c.newRequest(ctx, "POST", nil, []string{"backup"})
+	response, err := c.send(ctx, "POST", nil, []string{"backup"})
 	if err != nil {
 		return Backup{}, err
-	}
-	response, err := c.http.Do(request)
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return Backup{}, fmt.Errorf("%w at %s: %w", ErrUnreachable, c.address, op.Err)
-	} else if err != nil {
-		return Backup{}, fmt.Errorf("no answer from the admin port at %s: %w", c.address, errors.Unwrap(err))
 	}
 	defer func() { _ = response.Body.Close() }()
 	answer := bufio.NewReaderSize(response.Body, backupLineBytesMax)

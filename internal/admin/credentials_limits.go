@@ -13,7 +13,6 @@ const (
 	nameFailuresMax, namePause       = 10, 6 * time.Second
 	addressFailuresMax, addressPause = 100, time.Second
 
-	guessersMax     = 20_000
 	guessedBytesMax = 128
 )
 
@@ -21,7 +20,7 @@ const (
 // elsewhere. Its zero value is ready.
 type loginLimits struct {
 	mu       sync.Mutex
-	forgiven map[guesser]time.Time // when all its failures so far will be
+	failures auth.Failures[guesser]
 }
 
 type guesser struct {
@@ -37,27 +36,11 @@ func (l *loginLimits) try(from netip.Addr, name string, now time.Time, login fun
 	all := guesser{address: from, anyName: true}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	owed := func(g guesser) time.Duration { return max(0, l.forgiven[g].Sub(now)) }
+	owed := func(g guesser) time.Duration { return l.failures.Owed(g, now) }
 	if wait = max(owed(one)-(nameFailuresMax-1)*namePause, owed(all)-(addressFailuresMax-1)*addressPause); wait > 0 || login() {
 		return max(0, wait)
 	}
-	if l.forgiven == nil {
-		l.forgiven = map[guesser]time.Time{}
-	}
-	l.forgiven[one], l.forgiven[all] = now.Add(owed(one)+namePause), now.Add(owed(all)+addressPause)
-	if len(l.forgiven) > guessersMax {
-		l.forget(now)
-	}
+	l.failures.Add(one, now, namePause)
+	l.failures.Add(all, now, addressPause)
 	return 0
-}
-
-// forget drops those that are forgiven, and then any others, down to half.
-func (l *loginLimits) forget(now time.Time) {
-	for _, regardless := range []bool{false, true} {
-		for g, at := range l.forgiven {
-			if at.Before(now) || regardless && len(l.forgiven) > guessersMax/2 {
-				delete(l.forgiven, g)
-			}
-		}
-	}
 }

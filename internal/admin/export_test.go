@@ -25,4 +25,4 @@ func (l *loginLimits) Try(from, name string, now time.Time, right bool) time.Dur
 }
 
 // Guessers counts those that are remembered.
-func (l *loginLimits) Guessers() int { return len(l.forgiven) }
+func (l *loginLimits) Guessers() int { return len(l.failures) }

@@ -13,9 +13,6 @@ const (
 	guessesMax, guessPause = 100, 50 * time.Millisecond
 	// guessWaitMax bounds the wait for a turn, well inside the clients' time-out of 3 s.
 	guessWaitMax = time.Second
-
-	guessersMax       = 20_000
-	ipv6NetworkLength = 64 // one machine often has that many addresses
 )
 
 var guessSeed = maphash.MakeSeed()
@@ -24,20 +21,12 @@ var guessSeed = maphash.MakeSeed()
 // that a client with an old password leaves room for its neighbours that have the new one. Its zero value is ready.
 type guesses struct {
 	mu       sync.Mutex
-	forgiven map[guesser]time.Time // when all its failures so far will be
+	failures Failures[guesser]
 }
 
 type guesser struct {
 	address netip.Addr
 	name    uint8 // a hash, or one address could have its count forgotten by trying many names
-}
-
-// Network returns the address under which a client's failures are counted.
-func Network(from netip.Addr) netip.Addr {
-	if from.Is6() {
-		return netip.PrefixFrom(from, ipv6NetworkLength).Masked().Addr()
-	}
-	return from
 }
 
 // turn returns how long a verdict is to be withheld, or false if it is not to be given at all. A right signature
@@ -46,30 +35,12 @@ func (g *guesses) turn(from netip.Addr, name []byte, right bool, now time.Time) 
 	who := guesser{Network(from), uint8(maphash.Bytes(guessSeed, name))}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	owed := max(0, g.forgiven[who].Sub(now))
-	if wait = max(0, owed-(guessesMax-1)*guessPause); wait > guessWaitMax {
+	if wait = max(0, g.failures.Owed(who, now)-(guessesMax-1)*guessPause); wait > guessWaitMax {
 		return 0, false
-	} else if right {
-		return wait, true
-	}
-	if g.forgiven == nil {
-		g.forgiven = map[guesser]time.Time{}
-	}
-	if g.forgiven[who] = now.Add(owed + guessPause); len(g.forgiven) > guessersMax {
-		g.forget(now)
+	} else if !right {
+		g.failures.Add(who, now, guessPause)
 	}
 	return wait, true
-}
-
-// forget drops those that are forgiven, and then any others, down to half.
-func (g *guesses) forget(now time.Time) {
-	for _, regardless := range []bool{false, true} {
-		for who, at := range g.forgiven {
-			if at.Before(now) || regardless && len(g.forgiven) > guessersMax/2 {
-				delete(g.forgiven, who)
-			}
-		}
-	}
 }
 
 // verdict answers the claimed user's signature. A connection that has proved the password has nothing left to guess.

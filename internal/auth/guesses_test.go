@@ -51,7 +51,7 @@ func TestGuessersTakeBoundedMemory(t *testing.T) {
 	for i := range guessersMax + 1 {
 		g.turn(netip.MustParseAddr(fmt.Sprintf("2001:db8:%x::1", i)), nil, false, now)
 	}
-	if len(g.forgiven) > guessersMax {
-		t.Errorf("%d are remembered", len(g.forgiven))
+	if len(g.failures) > guessersMax {
+		t.Errorf("%d are remembered", len(g.failures))
 	}
 }

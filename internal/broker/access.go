@@ -9,13 +9,20 @@ func (b *Broker) checkWritable() error {
 	return nil
 }
 
+func (b *Broker) checkReadable() error {
+	if b.Config().Permission&state.PermRead == 0 {
+		return refuse(Forbidden, "the broker serves no reads: brokerPermission is %d", b.Config().Permission)
+	}
+	return nil
+}
+
 // readableTopic returns a topic that consumers may read.
 func (b *Broker) readableTopic(name string) (*state.Topic, error) {
-	switch topic := b.topic(name); {
+	switch topic, err := b.topic(name), b.checkReadable(); {
 	case topic == nil:
 		return nil, errNoTopic(name)
-	case b.Config().Permission&state.PermRead == 0:
-		return nil, refuse(Forbidden, "the broker serves no reads: brokerPermission is %d", b.Config().Permission)
+	case err != nil:
+		return nil, err
 	case topic.Perm&state.PermRead == 0:
 		return nil, refuse(Forbidden, "topic %s cannot be read: its permission is %d", topic.Name, topic.Perm)
 	default:

@@ -28,11 +28,7 @@ func (w *Writer) GiveUp(h Handle, offset int64, token uint64) error {
 		} else if err := cmp.Or(unreadable, b.space.Critical()); err != nil {
 			return err
 		}
-		failed := m
-		failed.Reconsumes += int32(lease.Count - 1)
-		failed = failedCopy(failed)
-		failed.Properties = failed.Properties.With(message.PropertyRetryTopic, h.Queue.Topic, message.PropertyFirstPop, decimal(lease.Since))
-		dead := l.draft(failed)
+		dead := l.draft(givenUpCopy(m, h.Queue.Topic, lease.Item))
 		defer b.wakePops(claim)
 		return a.decide(answer, func(d decision) error {
 			if err := b.deadLetter(d, h.Group, &dead, b.now().UnixMilli()); err != nil {
@@ -42,4 +38,12 @@ func (w *Writer) GiveUp(h Handle, offset int64, token uint64) error {
 			return nil
 		})
 	})
+}
+
+// givenUpCopy is the dead letter of a message that was popped from a topic, with its lease's deliveries counted.
+func givenUpCopy(m message.Message, topic string, lease state.Item) message.Message {
+	m.Reconsumes += int32(lease.Count - 1)
+	m = failedCopy(m)
+	m.Properties = m.Properties.With(message.PropertyRetryTopic, topic, message.PropertyFirstPop, decimal(lease.Since))
+	return m
 }

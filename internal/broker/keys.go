@@ -84,9 +84,9 @@ func (b *Broker) FindByKey(q KeyQuery, into *reader.Batch) ([]Hit, error) {
 
 func (b *Broker) checkKeyQuery(q KeyQuery) (state.KeySearch, error) {
 	wanted := state.KeySearch{Key: q.Key, From: q.From, To: cmp.Or(q.To, math.MaxInt64)}
-	switch {
-	case b.Config().Permission&state.PermRead == 0:
-		return wanted, refuse(Forbidden, "the broker serves no reads: brokerPermission is %d", b.Config().Permission)
+	switch err := b.checkReadable(); {
+	case err != nil:
+		return wanted, err
 	case q.Key == "":
 		return wanted, refuse(Invalid, "the key to search for is empty")
 	case q.Max < 0:

@@ -1,14 +1,12 @@
 package broker_test
 
 import (
-	"bytes"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/config"
-	"github.com/varvemq/varve/internal/disk"
 	"github.com/varvemq/varve/internal/message"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
@@ -134,18 +132,12 @@ func TestADamagedCandidateIsNamedAndHidesNoOther(t *testing.T) {
 		r.send(orders, body, "KEYS", "k")
 	}
 	r.ok(r.store.Close())
-	const segment = "/store/commitlog/00000000000000000000.seg"
-	data, err := disk.ReadFile(r.disk, segment)
-	r.ok(err)
-	file, err := r.disk.Open(segment)
-	r.ok(err)
-	r.ok(errOf(file.WriteAt([]byte("V"), int64(bytes.Index(data, []byte("victim"))))))
-	r.ok(file.Close())
+	r.flipIn("victim")
 	r.open()
 
 	got, err := r.search(broker.KeyQuery{Key: "k"})
 	r.equal("found", got, "before after")
-	r.refused(err, broker.Damaged, segment)
+	r.refused(err, broker.Damaged, "/store/commitlog/00000000000000000000.seg")
 }
 
 func TestASearchThatIsCutShortSaysSo(t *testing.T) {

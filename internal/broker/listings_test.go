@@ -1,7 +1,6 @@
 package broker_test
 
 import (
-	"bytes"
 	"math"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/config"
-	"github.com/varvemq/varve/internal/disk"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -151,18 +149,13 @@ func TestDamagedTimerIsListedAndCanBeGivenUp(t *testing.T) {
 	victim := r.send(orders, "victim", "KEYS", "b", "TIMER_DELAY_SEC", "2")
 	r.send(orders, "x", "KEYS", "c", "TIMER_DELAY_SEC", "3")
 	r.ok(r.store.Close())
-	const segment = "/store/commitlog/00000000000000000000.seg"
-	data, err := disk.ReadFile(r.disk, segment)
-	r.ok(err)
-	file, err := r.disk.Open(segment)
-	r.ok(err)
-	r.ok(errOf(file.WriteAt([]byte("V"), int64(bytes.Index(data, []byte("victim"))))))
-	r.ok(file.Close())
+	r.flipIn("victim")
 	r.open()
 
 	page, err := r.ListParked(broker.ParkedQuery{Queue: state.TimerQueue, Max: 9})
 	r.ok(err)
 	r.equal("keys", keysOfCopies(page.Copies), "a  c")
+	const segment = "/store/commitlog/00000000000000000000.seg"
 	r.equal("the damage is named", strings.Contains(page.Copies[1].Damage, segment), true)
 	r.equal("its address", page.Copies[1].Address, victim.Address)
 	r.refused(errOf(r.Stories(offsetID(victim.Address), "", 1)), broker.Damaged, segment)

@@ -80,8 +80,8 @@ func (b *Broker) OffsetAt(q Queue, timeMillis int64, upper bool) (int64, error) 
 
 // MessageAt appends the message at an address to into.
 func (b *Broker) MessageAt(address message.Address, into *reader.Batch) error {
-	if b.Config().Permission&state.PermRead == 0 {
-		return refuse(Forbidden, "the broker serves no reads: brokerPermission is %d", b.Config().Permission)
+	if err := b.checkReadable(); err != nil {
+		return err
 	}
 	if err := b.catchUp(); err != nil {
 		return err

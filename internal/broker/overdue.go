@@ -83,10 +83,7 @@ func (b *Broker) sweepParked(term Term, q state.QueueKey, from, to int64) error 
 		} else if item.Open() {
 			return true
 		}
-		if len(chunks) == 0 || offset >= chunks[len(chunks)-1].End() {
-			chunks = append(chunks, state.ChunkAt(offset))
-		}
-		chunks[len(chunks)-1].Set(offset)
+		chunks = state.AppendDead(chunks, offset)
 		return true
 	})
 	for i := 0; i < len(chunks) && err == nil; i++ {

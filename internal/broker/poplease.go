@@ -166,10 +166,7 @@ func (p *pop) redeliver(q state.QueueKey, old entry, plan *plan) error {
 		return err
 	case err != nil, p.filter != nil && !p.filter.Match(m.Properties):
 	case old.Status == state.Exhausted, old.Count > int64(retryMax(p.group)) && !p.repeats(old):
-		m.Reconsumes += int32(old.Count - 1)
-		m = failedCopy(m)
-		m.Properties = m.Properties.With(message.PropertyRetryTopic, p.topic.Name, message.PropertyFirstPop, decimal(old.Since))
-		change.dead, change.item = new(p.loader.draft(m)), state.Item{Status: state.GivenUp}
+		change.dead, change.item = new(p.loader.draft(givenUpCopy(m, p.topic.Name, old.Item))), state.Item{Status: state.GivenUp}
 	default:
 		if change.item = p.lease(old.Count+1, old.Since); p.repeats(old) {
 			change.item.Count, change.item.Time = old.Count, min(old.Time, p.PopTime)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/disk"
 )
 
@@ -71,7 +72,7 @@ func (s *Space) coldVolume() (i int) {
 
 // DescribeBacklog words what waits for the tier, and the way out, for a Hold. failure may be nil.
 func DescribeBacklog(messages, bytes int64, age time.Duration, failure error) string {
-	text := fmt.Sprintf("the tier's upload backlog is %d messages (about %s), the oldest %v old", messages, formatBytes(bytes), age.Round(time.Second))
+	text := fmt.Sprintf("the tier's upload backlog is %d messages (about %s), the oldest %v old", messages, config.FormatBytes(bytes), age.Round(time.Second))
 	if failure != nil {
 		text += fmt.Sprintf(", and the last upload failed: %.300s", failure)
 	}

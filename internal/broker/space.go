@@ -138,7 +138,7 @@ func (s *Space) measure(volume Volume) PathSpace {
 	if err != nil {
 		cause = fmt.Sprintf("cannot be measured: %v", err)
 	} else if cause == "" && volume.Exhausted() {
-		cause = fmt.Sprintf("is full or over a quota: it reports %s free, but has no room for the ballast file", formatBytes(space.Free))
+		cause = fmt.Sprintf("is full or over a quota: it reports %s free, but has no room for the ballast file", config.FormatBytes(space.Free))
 	}
 	if p.room = max(space.Free-s.reserve(space), 1); cause != "" {
 		p.room, p.Refusal = min(space.Free-s.reserve(space), 0), fmt.Sprintf("the disk of %s %s", volume.Dir, cause)
@@ -185,10 +185,10 @@ func (s *Space) judge(space disk.Space) (cause string) {
 	total := space.Used + space.Free
 	switch reserve, percent := s.config.Load().DiskReserveBytes, int64(s.config.Load().DiskUsedMaxPercent); {
 	case reserve > 0 && space.Free <= reserve:
-		return fmt.Sprintf("has %s free of %s, and diskReserveBytes keeps %s", formatBytes(space.Free), formatBytes(total), formatBytes(reserve))
+		return fmt.Sprintf("has %s free of %s, and diskReserveBytes keeps %s", config.FormatBytes(space.Free), config.FormatBytes(total), config.FormatBytes(reserve))
 	case percent > 0 && total > 0 && space.Used*100 >= total*percent:
 		return fmt.Sprintf("is %.1f%% full, with %s free of %s, and diskSpaceWarningLevelRatio is %d (diskReserveBytes sets the reserve in bytes instead)",
-			100*float64(space.Used)/float64(total), formatBytes(space.Free), formatBytes(total), percent)
+			100*float64(space.Used)/float64(total), config.FormatBytes(space.Free), config.FormatBytes(total), percent)
 	}
 	return ""
 }
@@ -258,15 +258,3 @@ func (s *Space) Paths() []PathSpace { return *s.paths.Load() }
 
 // Paths is Space.Paths.
 func (b *Broker) Paths() []PathSpace { return b.space.Paths() }
-
-func formatBytes(n int64) string {
-	value, unit := float64(n), 0
-	units := []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
-	for ; value >= 1024; unit++ {
-		value /= 1024
-	}
-	if unit == 0 {
-		return fmt.Sprintf("%d B", n)
-	}
-	return fmt.Sprintf("%.1f %s", value, units[unit])
-}

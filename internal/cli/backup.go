@@ -44,7 +44,7 @@ credentials are this command's: objectStoreAccessKey and objectStoreSecretKey fr
 			return err
 		}
 		return a.print(done, func(p page) {
-			p.line("Backed up %s as of %s: %s in %s/%s", done.Broker, formatTime(done.UpTo), formatBytes(done.Bytes), place, done.Home)
+			p.line("Backed up %s as of %s: %s in %s/%s", done.Broker, formatTime(done.UpTo), config.FormatBytes(done.Bytes), place, done.Home)
 			if done.Missing > 0 {
 				p.line("Warning: it lacks up to %s that the broker has lost.", counted(done.Missing, "message"))
 			}
@@ -125,7 +125,7 @@ func (a *app) newTransferMeter() *transferMeter {
 }
 
 func (m *transferMeter) show(p tier.Progress) {
-	m.say(fmt.Sprintf("%s: %s of about %s", p.Step, formatBytes(p.Done), formatBytes(p.Total)))
+	m.say(fmt.Sprintf("%s: %s of about %s", p.Step, config.FormatBytes(p.Done), config.FormatBytes(p.Total)))
 }
 
 func (m *transferMeter) say(text string) {

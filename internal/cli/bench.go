@@ -104,7 +104,7 @@ func checkLoad(load loadgen.SendOptions, status admin.Status) error {
 	}
 	if countMax := status.DiskFree / 2 / int64(load.BodyBytes+benchOverheadBytes); load.Count > countMax {
 		return fmt.Errorf("%d messages could fill half of the broker's %s of free space: lower --count to %d or less",
-			load.Count, formatBytes(status.DiskFree), countMax)
+			load.Count, config.FormatBytes(status.DiskFree), countMax)
 	}
 	return nil
 }
@@ -154,7 +154,7 @@ func (r *benchReport) measure(ctx context.Context, nameService string, load load
 }
 
 func (r *benchReport) describe(p page) {
-	p.line("%s bodies, %d in flight, %s, %s", formatBytes(int64(r.BodyBytes)), r.InFlight, counted(r.Queues, "queue"), r.Flush)
+	p.line("%s bodies, %d in flight, %s, %s", config.FormatBytes(int64(r.BodyBytes)), r.InFlight, counted(r.Queues, "queue"), r.Flush)
 	p.row("", "MESSAGES", "PER SECOND", "P50", "P99", "P99.9")
 	row := func(name string, result loadgen.Result) {
 		p.row(name, result.Messages, fmt.Sprintf("%.0f", result.Rate),

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/config"
 )
 
 func (a *app) clusterCommand() *cobra.Command {
@@ -83,11 +84,11 @@ func describeCluster(p page, c admin.Cluster) {
 
 func formatUpkeep(m admin.Replica) string {
 	if f := m.Fill; f != nil {
-		return fmt.Sprintf("filling from %s: %s of %s", f.Source, formatBytes(f.CopiedBytes), formatBytes(f.TotalBytes))
+		return fmt.Sprintf("filling from %s: %s of %s", f.Source, config.FormatBytes(f.CopiedBytes), config.FormatBytes(f.TotalBytes))
 	}
 	var parts []string
 	if s := m.Scrub; s.TotalBytes > 0 {
-		parts = append(parts, fmt.Sprintf("scrubbing: %s of %s", formatBytes(s.CheckedBytes), formatBytes(s.TotalBytes)))
+		parts = append(parts, fmt.Sprintf("scrubbing: %s of %s", config.FormatBytes(s.CheckedBytes), config.FormatBytes(s.TotalBytes)))
 	}
 	if m.Scrub.Passes > 0 {
 		parts = append(parts, "last scrubbed "+formatTime(m.Scrub.LastPass))

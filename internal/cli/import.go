@@ -68,7 +68,7 @@ func describeImport(p page, r importer.Report, request node.ImportRequest, cfg c
 	} else {
 		p.line("Imported %s into %s. Each queue was read back, and has the same offsets and contents.", request.Root, cfg.RootDir)
 	}
-	p.row("Messages:", fmt.Sprintf("%d in %d queues, %s", r.Messages, len(r.Queues), formatBytes(r.Bytes)))
+	p.row("Messages:", fmt.Sprintf("%d in %d queues, %s", r.Messages, len(r.Queues), config.FormatBytes(r.Bytes)))
 	p.row("Topics:", r.Topics)
 	p.row("Groups:", r.Groups)
 	p.row("Positions:", r.Positions)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/config"
 )
 
 func (a *app) messageCommand() *cobra.Command {
@@ -55,7 +56,7 @@ func describeMessage(p page, m admin.Message, bodyBytesMax int) {
 	}
 	body := string(m.Bytes())
 	if len(body) > bodyBytesMax {
-		body = fmt.Sprintf("%s... (%s in all)", body[:bodyBytesMax], formatBytes(int64(len(body))))
+		body = fmt.Sprintf("%s... (%s in all)", body[:bodyBytesMax], config.FormatBytes(int64(len(body))))
 	}
 	p.row("Body:", body)
 }

@@ -132,17 +132,6 @@ func formatOffset(offset *int64) string {
 	return strconv.FormatInt(*offset, 10)
 }
 
-func formatBytes(n int64) string {
-	if n < 1024 {
-		return fmt.Sprintf("%d B", n)
-	}
-	size, units := float64(n)/1024, "KMGTPE"
-	for ; size >= 1024; units = units[1:] {
-		size /= 1024
-	}
-	return fmt.Sprintf("%.1f %ciB", size, units[0])
-}
-
 func yesNo(on bool) string {
 	if on {
 		return "yes"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/config"
 )
 
 // formatPolicy completes "the topic keeps ...".
@@ -13,7 +14,7 @@ func formatPolicy(p admin.Policy) string {
 		text = "the latest of each key "
 	}
 	if text += formatLife(p.RetentionMs); p.RetentionBytes >= 0 {
-		text += ", up to " + formatBytes(p.RetentionBytes) + " a queue"
+		text += ", up to " + config.FormatBytes(p.RetentionBytes) + " a queue"
 	}
 	return text
 }

@@ -109,7 +109,7 @@ func (a *app) listManifests(ctx context.Context, cfg config.Config, place config
 	return a.print(map[string]any{"manifests": listed}, func(p page) {
 		p.row("HOME", "MANIFEST", "BROKER", "UP TO", "SIZE", "STOPPED")
 		for _, m := range listed {
-			p.row(m.Home, m.Manifest, m.Broker, formatTime(m.UpTo), formatBytes(m.Bytes), yesNo(m.Stopped))
+			p.row(m.Home, m.Manifest, m.Broker, formatTime(m.UpTo), config.FormatBytes(m.Bytes), yesNo(m.Stopped))
 		}
 		for _, m := range listed {
 			if m.Problem != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/config"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -58,12 +59,12 @@ func describeStorage(p page, s admin.Storage) {
 		if path.Pressed {
 			condition = "short of space"
 		}
-		p.row(path.Directory, strings.Join(path.Roles, ", "), formatBytes(path.Used), formatBytes(path.Free), cmp.Or(path.Refusal, condition))
+		p.row(path.Directory, strings.Join(path.Roles, ", "), config.FormatBytes(path.Used), config.FormatBytes(path.Free), cmp.Or(path.Refusal, condition))
 	}
 	p.row()
 	p.row("TOPIC", "HOT", "COLD", "TIER")
 	row := func(name string, s admin.Space) {
-		p.row(name, formatBytes(s.Hot), formatBytes(s.Cold), formatBytes(s.Tier))
+		p.row(name, config.FormatBytes(s.Hot), config.FormatBytes(s.Cold), config.FormatBytes(s.Tier))
 	}
 	rest := s.Space
 	for _, t := range s.Topics {
@@ -100,8 +101,8 @@ func describeContents(p page, s admin.Status) {
 	p.row("In flight:", s.InFlight)
 	p.row("Held pulls:", s.HeldPulls)
 	p.row("Log:", fmt.Sprintf("%s in %s; term %d, index %d",
-		formatBytes(s.Log.Bytes), counted(s.Log.Segments, "segment"), s.Log.Term, s.Log.AppliedIndex))
-	p.row("Disk:", fmt.Sprintf("%s used, %s free", formatBytes(s.DiskUsed), formatBytes(s.DiskFree)))
+		config.FormatBytes(s.Log.Bytes), counted(s.Log.Segments, "segment"), s.Log.Term, s.Log.AppliedIndex))
+	p.row("Disk:", fmt.Sprintf("%s used, %s free", config.FormatBytes(s.DiskUsed), config.FormatBytes(s.DiskFree)))
 	switch {
 	case s.Leader == "":
 		p.row("Sends:", "refused: there is no leader")

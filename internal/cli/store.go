@@ -67,9 +67,9 @@ What the broker repairs by itself when it starts, such as a torn tail, is only a
 			p.row("Segments:", report.Segments)
 			p.row("Entries:", report.Entries)
 			p.row("Messages:", report.Messages)
-			p.row("Size:", formatBytes(report.Bytes))
+			p.row("Size:", config.FormatBytes(report.Bytes))
 			if report.ColdObjects > 0 {
-				p.row("Cold:", counted(report.ColdObjects, "object")+", "+formatBytes(report.ColdBytes))
+				p.row("Cold:", counted(report.ColdObjects, "object")+", "+config.FormatBytes(report.ColdBytes))
 			}
 			for _, note := range report.Notes {
 				p.row("Note:", note)
@@ -100,7 +100,7 @@ const eraseLine = "\r\x1b[K"
 func (m *progressMeter) show(done, total int64) {
 	if percent := done * 100 / max(total, 1); m.visible && percent != m.percent {
 		m.percent = percent
-		_, _ = fmt.Fprintf(m.app.stderr, "%schecking: %d%% of %s", eraseLine, percent, formatBytes(total))
+		_, _ = fmt.Fprintf(m.app.stderr, "%schecking: %d%% of %s", eraseLine, percent, config.FormatBytes(total))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/tier"
 )
 
@@ -43,7 +44,7 @@ func describeTier(p page, s admin.TierStatus) {
 		p.row("Directory:", s.Home)
 		p.row("Level:", s.Level)
 		p.row("Objects:", formatLayer(s.Tier))
-		p.row("To delete:", fmt.Sprintf("%s, %s", counted(s.Tier.DeadObjects, "object"), formatBytes(s.Tier.DeadBytes)))
+		p.row("To delete:", fmt.Sprintf("%s, %s", counted(s.Tier.DeadObjects, "object"), config.FormatBytes(s.Tier.DeadBytes)))
 		p.row("Backlog:", formatBacklog(s.Backlog))
 		p.row("Manifest:", formatManifest(s))
 		p.row("Scrub:", formatTierScrub(s.Scrub))
@@ -70,7 +71,7 @@ func describeTier(p page, s admin.TierStatus) {
 }
 
 func formatLayer(l admin.Layer) string {
-	return fmt.Sprintf("%s, %s, of which %s is no longer needed", counted(l.Objects, "object"), formatBytes(l.Bytes), formatBytes(l.Wasted))
+	return fmt.Sprintf("%s, %s, of which %s is no longer needed", counted(l.Objects, "object"), config.FormatBytes(l.Bytes), config.FormatBytes(l.Wasted))
 }
 
 func formatBacklog(b admin.Backlog) string {
@@ -78,13 +79,13 @@ func formatBacklog(b admin.Backlog) string {
 		return "none"
 	}
 	return fmt.Sprintf("%s in %s, about %s; the oldest has waited %s",
-		counted(b.Messages, "message"), counted(b.Queues, "queue"), formatBytes(b.Bytes), since(b.Oldest))
+		counted(b.Messages, "message"), counted(b.Queues, "queue"), config.FormatBytes(b.Bytes), since(b.Oldest))
 }
 
 func formatTierScrub(s admin.TierScrub) string {
 	text := "off"
 	if s.IntervalMs > 0 {
-		text = fmt.Sprintf("%s, %s read since the start, %d due", counted(s.Objects, "object"), formatBytes(s.Bytes), s.Due)
+		text = fmt.Sprintf("%s, %s read since the start, %d due", counted(s.Objects, "object"), config.FormatBytes(s.Bytes), s.Due)
 	}
 	return fmt.Sprintf("%s; %d known to be damaged or missing", text, s.Damaged)
 }
@@ -135,7 +136,7 @@ other copies, so run it again to see what is left.`,
 
 func describeVerdict(p page, v admin.Verdict) {
 	for _, l := range v.Layers {
-		p.line("%s: %s, %s; %d damaged", l.Layer, counted(l.Objects, "object"), formatBytes(l.Bytes), l.Damaged)
+		p.line("%s: %s, %s; %d damaged", l.Layer, counted(l.Objects, "object"), config.FormatBytes(l.Bytes), l.Damaged)
 		for _, problem := range l.Problems {
 			p.line("damaged: %s", problem)
 		}
@@ -144,9 +145,9 @@ func describeVerdict(p page, v admin.Verdict) {
 		p.line("gap: no layer has offsets %d to %d of topic %s, queue %s", gap.From, gap.To-1, gap.Topic, gap.Queue)
 	}
 	for _, litter := range v.Litter {
-		p.line("litter: %s, %s, from %s", litter.Name, formatBytes(litter.Bytes), formatTime(litter.Modified))
+		p.line("litter: %s, %s, from %s", litter.Name, config.FormatBytes(litter.Bytes), formatTime(litter.Modified))
 	}
-	switch amount := fmt.Sprintf("%s, %s", counted(v.LitterObjects, "object"), formatBytes(v.LitterBytes)); {
+	switch amount := fmt.Sprintf("%s, %s", counted(v.LitterObjects, "object"), config.FormatBytes(v.LitterBytes)); {
 	case v.Swept:
 		p.line("swept %s", amount)
 	case v.LitterObjects > 0:

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/config"
 )
 
 var errNothingToChange = errors.New("nothing to change: give at least one setting")
@@ -191,7 +192,7 @@ func (a *app) topicShowCommand() *cobra.Command {
 				p.row("Deletions:", "visible "+formatLife(t.Policy.DeletionMs))
 			}
 			p.row("Messages:", t.Messages)
-			p.row("Space:", fmt.Sprintf("%s hot, %s cold, %s in the tier", formatBytes(t.Space.Hot), formatBytes(t.Space.Cold), formatBytes(t.Space.Tier)))
+			p.row("Space:", fmt.Sprintf("%s hot, %s cold, %s in the tier", config.FormatBytes(t.Space.Hot), config.FormatBytes(t.Space.Cold), config.FormatBytes(t.Space.Tier)))
 			p.row("Groups:", cmp.Or(strings.Join(t.Groups, ", "), absent))
 			p.row()
 			p.row("QUEUE", "MIN", "MAX", "OLDEST", "NEWEST")

@@ -119,3 +119,15 @@ func formatDuration(d time.Duration) string {
 	}
 	return d.String()
 }
+
+// FormatBytes rounds a size for people to read.
+func FormatBytes(n int64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
+	size, units := float64(n)/1024, "KMGTPE"
+	for ; size >= 1024; units = units[1:] {
+		size /= 1024
+	}
+	return fmt.Sprintf("%.1f %ciB", size, units[0])
+}

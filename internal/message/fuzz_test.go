@@ -51,9 +51,9 @@ func FuzzID(f *testing.F) {
 
 func FuzzInflate(f *testing.F) {
 	for codec, open := range map[int32]func(io.Writer) io.WriteCloser{
-		codecZlib: func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
-		codecLZ4:  func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
-		codecZstd: func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z },
+		CodecZlib: func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		CodecLZ4:  func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
+		CodecZstd: func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z },
 	} {
 		var packed bytes.Buffer
 		w := open(&packed)

@@ -13,10 +13,10 @@ import (
 
 // The values of a message's FlagCodec bits.
 const (
-	codecUnnamed = 0x000 // zlib, from clients that know no other
-	codecLZ4     = 0x100
-	codecZstd    = 0x200
-	codecZlib    = 0x300
+	CodecUnnamed = 0x000 // zlib, from clients that know no other
+	CodecLZ4     = 0x100
+	CodecZstd    = 0x200
+	CodecZlib    = 0x300
 )
 
 // zstdWindowMax is the largest window that the format recommends, and that levels up to 19 use.
@@ -29,7 +29,7 @@ var zlibReaders sync.Pool
 func Inflate(body []byte, sysFlag int32, bytesMax int) (inflated []byte, err error) {
 	var plain io.Reader
 	switch stored, codec := bytes.NewReader(body), sysFlag&FlagCodec; codec {
-	case codecUnnamed, codecZlib:
+	case CodecUnnamed, CodecZlib:
 		if used := zlibReaders.Get(); used != nil {
 			plain, err = used.(io.Reader), used.(zlib.Resetter).Reset(stored, nil)
 		} else {
@@ -39,9 +39,9 @@ func Inflate(body []byte, sysFlag int32, bytesMax int) (inflated []byte, err err
 			return nil, err
 		}
 		defer zlibReaders.Put(plain)
-	case codecLZ4:
+	case CodecLZ4:
 		plain = lz4.NewReader(stored)
-	case codecZstd:
+	case CodecZstd:
 		decoder, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),
 			zstd.WithDecoderMaxMemory(uint64(max(bytesMax, zstdWindowMax))))
 		if err != nil {

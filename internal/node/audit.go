@@ -18,8 +18,6 @@ const (
 
 // readAudit merges the logs of the group's nodes, each of which has what it has carried out or refused itself.
 func (m *Member) readAudit(ctx context.Context, q audit.Query) (all audit.Found, missing []string) {
-	ctx, cancel := context.WithTimeout(ctx, auditPatience)
-	defer cancel()
 	var mu sync.Mutex
 	add := func(node string, found audit.Found, err error) {
 		mu.Lock()
@@ -33,7 +31,8 @@ func (m *Member) readAudit(ctx context.Context, q audit.Query) (all audit.Found,
 	for _, member := range m.membership().Members {
 		if member.Name != own && member.Address != "" {
 			asking.Go(func() {
-				found, err := m.askAudit(ctx, member.Address, q)
+				var found audit.Found
+				err := m.call(ctx, auditPatience, member.Address, methodAudit, q, &found)
 				add(member.Name, found, err)
 			})
 		}
@@ -43,17 +42,6 @@ func (m *Member) readAudit(ctx context.Context, q audit.Query) (all audit.Found,
 	asking.Wait()
 	slices.Sort(missing)
 	return all, missing
-}
-
-func (m *Member) askAudit(ctx context.Context, address string, q audit.Query) (found audit.Found, err error) {
-	data, err := json.Marshal(q)
-	if err == nil {
-		data, err = m.options.Network.Call(ctx, address, methodAudit, data)
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &found)
-	}
-	return found, err
 }
 
 func (m *Member) answerAudit(request []byte) ([]byte, error) {

@@ -66,7 +66,7 @@ func (m *Member) askToJoin(ctx context.Context, leader *PeerStatus, node uint64)
 	if store := m.Store(); store != nil && store.identity.Lineage == request.Lineage {
 		request.Tip = store.replica.Status().Tip()
 	}
-	if err = m.call(ctx, leader.Address, methodJoin, request, &answer); err == nil && answer.Removed {
+	if err = m.call(ctx, pollPatience, leader.Address, methodJoin, request, &answer); err == nil && answer.Removed {
 		err = replica.ErrRemoved
 	}
 	if err != nil {

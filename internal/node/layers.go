@@ -140,14 +140,7 @@ func (s *Store) persistWithin(what string, interval, waitMax time.Duration, job 
 	s.running.Go(func() {
 		timer, failures := time.NewTimer(interval), 0
 		defer timer.Stop()
-		for {
-			select {
-			case <-s.life.Done():
-				return
-			case <-s.failed:
-				return
-			case <-timer.C:
-			}
+		for s.await(timer.C) {
 			more, err := job(s.life)
 			outcome := tier.Trouble{Job: what}
 			switch wait := min(interval<<min(failures, 8), max(interval, waitMax)); {

@@ -168,15 +168,15 @@ func (m *Member) stranger(p PeerStatus) string {
 }
 
 func (m *Member) askStatus(ctx context.Context, address string) (status PeerStatus, err error) {
-	err = m.call(ctx, address, methodStatus, nil, &status)
+	err = m.call(ctx, pollPatience, address, methodStatus, nil, &status)
 	return status, err
 }
 
-func (m *Member) call(ctx context.Context, address, method string, request, answer any) error {
+func (m *Member) call(ctx context.Context, patience time.Duration, address, method string, request, answer any) error {
 	if m.options.Network == nil {
 		return errors.New("this node has no network")
 	}
-	ctx, cancel := context.WithTimeout(ctx, pollPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	data, err := json.Marshal(request)
 	if err == nil {

@@ -184,7 +184,7 @@ func writeLog(ctx context.Context, o Options, identity replica.Identity, saveByt
 // withRestored opens the store as a broker would, which takes in its cold objects, but starts none of its jobs.
 func withRestored(ctx context.Context, o Options, identity replica.Identity, use func(*Store) error) error {
 	o.Manual, o.Network, o.Config.Tier.URL = true, nil, ""
-	s, err := openStore(ctx, o, identity, hooks{changed: func() {}, self: func() (_, _ string) { return "", "" }})
+	s, err := openStore(ctx, o, identity, noMember)
 	if err != nil {
 		return err
 	}

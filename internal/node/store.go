@@ -64,6 +64,9 @@ type hooks struct {
 	kin     func() []PeerStatus
 }
 
+// noMember is the hooks of a store that is opened by itself.
+var noMember = hooks{changed: func() {}, self: func() (_, _ string) { return "", "" }}
+
 // OpenStore locks the directory, recovers what is in it or founds a new store, and returns once its broker
 // serves. It is for a broker without peers; see Member. Ending ctx ends a wait for disk space.
 func OpenStore(ctx context.Context, o Options) (*Store, error) {
@@ -75,7 +78,7 @@ func OpenStore(ctx context.Context, o Options) (*Store, error) {
 	identity, err := identify(o, lock)
 	var s *Store
 	if err == nil {
-		s, err = openStore(ctx, o, identity, hooks{changed: func() {}, self: func() (_, _ string) { return "", "" }})
+		s, err = openStore(ctx, o, identity, noMember)
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())

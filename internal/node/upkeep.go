@@ -59,15 +59,8 @@ func (s *Store) every(job func() error) {
 	s.running.Go(func() {
 		ticker := time.NewTicker(tick)
 		defer ticker.Stop()
-		for {
-			select {
-			case <-s.life.Done():
-				return
-			case <-s.failed:
-				return
-			case <-ticker.C:
-				_ = job() // a job that fails has failed the store, or will run again
-			}
+		for s.await(ticker.C) {
+			_ = job() // a job that fails has failed the store, or will run again
 		}
 	})
 }
@@ -219,4 +212,16 @@ func (s *Store) keepsOnlyDeadMessages() bool {
 	}
 	s.searchedFor = last
 	return s.mover.ActiveSegmentHasMessages()
+}
+
+// await reports false if the store closes or fails before a job is due.
+func (s *Store) await(due <-chan time.Time) bool {
+	select {
+	case <-s.life.Done():
+		return false
+	case <-s.failed:
+		return false
+	case <-due:
+		return true
+	}
 }

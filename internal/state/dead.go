@@ -47,6 +47,15 @@ func (c *DeadChunk) Set(offset int64) {
 	c.bits[i/8] |= 1 << (i % 8)
 }
 
+// AppendDead adds an offset that is above all of those in chunks.
+func AppendDead(chunks []DeadChunk, offset int64) []DeadChunk {
+	if len(chunks) == 0 || offset >= chunks[len(chunks)-1].End() {
+		chunks = append(chunks, ChunkAt(offset))
+	}
+	chunks[len(chunks)-1].Set(offset)
+	return chunks
+}
+
 // Record returns the record that makes the chunk's messages dead. None of them may be parked and open.
 func (c *DeadChunk) Record(q QueueKey) Record {
 	return Record{Kind: KindDead, Queue: q, Offset: c.First, Data: c.bits}

@@ -81,29 +81,17 @@ func (e *Export) Outlived(spans []Span) (bool, error) {
 		} else if now.DeadBelow <= span.From {
 			continue
 		}
-		then, err := e.countDead(e.stored, span)
+		then, err := e.store.countDeadIn(e.stored, span.Queue, span.From, span.To)
 		if err != nil {
 			return false, err
 		}
 		// Expiry takes the marks away too, so the bounds are read again.
-		dead, err := e.countDead(e.store.db, span)
+		dead, err := e.store.countDeadIn(e.store.db, span.Queue, span.From, span.To)
 		if now = e.store.Bounds(span.Queue); dead != then || now.Min > span.From || now.Max < span.To || err != nil {
 			return true, err
 		}
 	}
 	return false, nil
-}
-
-func (e *Export) countDead(from pebble.Reader, span Span) (dead int64, err error) {
-	err = e.store.walkDead(from, span.Queue, span.From, span.To, func(c DeadChunk) bool {
-		for offset := max(span.From, c.First); offset < min(span.To, c.End()); offset++ {
-			if c.Has(offset) {
-				dead++
-			}
-		}
-		return true
-	})
-	return dead, err
 }
 
 // Next adds records to b until it has about this many bytes, and reports whether any are left.

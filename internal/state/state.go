@@ -15,12 +15,13 @@ import (
 
 	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/commitlog"
+	"github.com/varvemq/varve/internal/disk"
 	"github.com/varvemq/varve/internal/message"
 )
 
 var (
 	// ErrVersion marks data written by a later release.
-	ErrVersion = errors.New("unknown format version")
+	ErrVersion = disk.ErrVersion
 	// ErrBadEntry marks a log entry whose records cannot be read.
 	ErrBadEntry = errors.New("unreadable log entry")
 	// ErrDamaged marks damage in state/, which the next Open repairs.

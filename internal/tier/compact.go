@@ -86,10 +86,7 @@ func (m *Mover) compactQueue(ctx context.Context, q state.QueueKey, policy broke
 		switch deletes := isTombstone(msg); {
 		case key == nil: // from before the topic was compacted
 		case latest.get(key) > msg.Offset || deletes && msg.StoreTime <= lapsed:
-			if len(chunks) == 0 || msg.Offset >= chunks[len(chunks)-1].End() {
-				chunks = append(chunks, state.ChunkAt(msg.Offset))
-			}
-			chunks[len(chunks)-1].Set(msg.Offset)
+			chunks = state.AppendDead(chunks, msg.Offset)
 		case deletes:
 			next.Tombstone = cmp.Or(next.Tombstone, msg.StoreTime)
 		}

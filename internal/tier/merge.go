@@ -138,12 +138,8 @@ func (m *Mover) repack(ctx context.Context, l state.Layer, p *Packer, group []st
 			return m.Sealed.Blame(l, piece.Object, err)
 		} else if err := cmp.Or(ctx.Err(), p.enter(classes[piece.Queue().Topic]), p.addPiece(&piece, stored, messages)); err != nil {
 			return err
-		} else if p.writer.Full() {
-			if err := p.Close(); err != nil {
-				return err
-			}
-		} else {
-			p.pace.worked(began)
+		} else if err := p.closeOrRest(began); err != nil {
+			return err
 		}
 	}
 	return nil

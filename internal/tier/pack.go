@@ -125,12 +125,9 @@ func (p *Packer) packSpan(ctx context.Context, span state.Span) error {
 		if fault := disk.Guarded(func() { next, err = p.addAll(span.Queue, next, batch.Messages, read.Next) }); fault != nil || err != nil {
 			return cmp.Or(fault, err)
 		}
-		if batch.Release(); p.writer.Full() {
-			if err := p.Close(); err != nil {
-				return err
-			}
-		} else {
-			p.pace.worked(began)
+		batch.Release()
+		if err := p.closeOrRest(began); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -146,6 +143,15 @@ func (p *Packer) addAll(q state.QueueKey, from int64, messages [][]byte, to int6
 	}
 	p.writer.Cover(q.InObject(), next, to)
 	return to, nil
+}
+
+// closeOrRest follows work that began at some time.
+func (p *Packer) closeOrRest(began time.Time) error {
+	if p.writer.Full() {
+		return p.Close()
+	}
+	p.pace.worked(began)
+	return nil
 }
 
 // Close publishes what has been added. The packer may be used again.

@@ -51,7 +51,7 @@ func (m *Mover) adopt(ctx context.Context, file blob.Info) error {
 	} else if o, known, err := m.State.Object(state.Cold, id); known && !o.Partial || err != nil {
 		return err
 	}
-	footer, err := object.ReadFooter(func(dst []byte, pos int64) error { return m.stores[state.Cold].ReadAt(ctx, file.Name, dst, pos) }, file.Size)
+	footer, err := m.footerOfFile(ctx, file)
 	if errors.Is(err, disk.ErrVersion) {
 		return fmt.Errorf("%s in %s: %w", file.Name, m.stores[state.Cold], err)
 	} else if err != nil {
@@ -60,6 +60,11 @@ func (m *Mover) adopt(ctx context.Context, file blob.Info) error {
 		return nil
 	}
 	return m.State.AddCold(&state.Object{ID: id, Name: file.Name, Summary: footer.Summary}, footer.Blocks)
+}
+
+// footerOfFile is for a cold file that the catalog may lack.
+func (m *Mover) footerOfFile(ctx context.Context, file blob.Info) (*object.Footer, error) {
+	return object.ReadFooter(func(dst []byte, pos int64) error { return m.stores[state.Cold].ReadAt(ctx, file.Name, dst, pos) }, file.Size)
 }
 
 // Gaps returns the live messages that have left the hot log and are in no sealed layer.

@@ -154,7 +154,7 @@ func (f *Filler) settle(ctx context.Context) error {
 // dropUnreadable deletes the cold files that Reconcile could not take in for damage. With no gaps, they hold nothing owed.
 func (f *Filler) dropUnreadable(ctx context.Context) error {
 	for _, file := range f.unreadable {
-		_, err := object.ReadFooter(func(dst []byte, pos int64) error { return f.stores[state.Cold].ReadAt(ctx, file.Name, dst, pos) }, file.Size)
+		_, err := f.footerOfFile(ctx, file)
 		if !object.IsDamage(err) && !errors.Is(err, blob.ErrNotFound) {
 			continue
 		} else if err := f.delete(ctx, state.Cold, file.Name); err != nil {

@@ -16,14 +16,6 @@ import (
 // InflatedBytesMax is the size to which a compressed body may grow. It is no setting, because digests depend on it.
 const InflatedBytesMax = 16 << 20
 
-// The values of a message's FlagCodec bits.
-const (
-	codecUnnamed = 0x000 // zlib, from clients that know no other
-	codecLZ4     = 0x100
-	codecZstd    = 0x200
-	codecZlib    = 0x300
-)
-
 // Reasons are part of a row's digest, so they quote no library.
 const leftCompressed = "left compressed with codec %d:"
 
@@ -64,7 +56,7 @@ func (f *inflater) inflate(stored []byte, codec int32) (body, reason []byte) {
 
 func (f *inflater) decoder(codec int32) (_ io.Reader, err error) {
 	switch codec {
-	case codecUnnamed, codecZlib:
+	case message.CodecUnnamed, message.CodecZlib:
 		if used, ok := f.zlib.(zlib.Resetter); ok {
 			err = used.Reset(&f.stored, nil)
 		} else {
@@ -74,13 +66,13 @@ func (f *inflater) decoder(codec int32) (_ io.Reader, err error) {
 			f.zlib = nil
 		}
 		return f.zlib, err
-	case codecLZ4:
+	case message.CodecLZ4:
 		if f.lz4 == nil {
 			f.lz4 = lz4.NewReader(nil)
 		}
 		f.lz4.Reset(&f.stored)
 		return f.lz4, nil
-	case codecZstd:
+	case message.CodecZstd:
 		if f.zstd == nil {
 			// With a concurrency of one it starts no goroutine, and needs no Close.
 			f.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true),

@@ -63,9 +63,9 @@ func TestBodiesAreInflatedOrKept(t *testing.T) {
 		}
 	}
 	for codec, open := range map[int32]func(io.Writer) io.WriteCloser{
-		codecZlib: func(w io.Writer) io.WriteCloser { return must(zlib.NewWriterLevel(w, 1)) },
-		codecLZ4:  func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
-		codecZstd: func(w io.Writer) io.WriteCloser { return must(zstd.NewWriter(w)) },
+		message.CodecZlib: func(w io.Writer) io.WriteCloser { return must(zlib.NewWriterLevel(w, 1)) },
+		message.CodecLZ4:  func(w io.Writer) io.WriteCloser { return lz4.NewWriter(w) },
+		message.CodecZstd: func(w io.Writer) io.WriteCloser { return must(zstd.NewWriter(w)) },
 	} {
 		compress := func(plain []byte) []byte {
 			var stored bytes.Buffer
