@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/varvemq/varve/internal/auth"
 	"github.com/varvemq/varve/internal/broker"
 )
 
@@ -48,4 +49,11 @@ func statusOf(err error) int {
 	default:
 		return http.StatusInternalServerError
 	}
+}
+
+func accessStatus(err error) (status int, ok bool) {
+	if errors.Is(err, auth.ErrUnauthenticated) {
+		return http.StatusUnauthorized, true
+	}
+	return http.StatusForbidden, errors.Is(err, auth.ErrDenied)
 }

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"slices"
-
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -19,11 +17,4 @@ func (b *Broker) Audit() bool {
 	s.enlist(nil)
 	s.wake()
 	return true
-}
-
-// Retract takes findings that no longer hold out of Status.
-func (b *Broker) Retract(settled func(finding string) bool) {
-	b.findingsMu.Lock()
-	defer b.findingsMu.Unlock()
-	b.findings = slices.DeleteFunc(slices.Clone(b.findings), settled)
 }

@@ -3,10 +3,7 @@
 package broker
 
 import (
-	"cmp"
-	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,9 +16,6 @@ import (
 	"github.com/varvemq/varve/internal/replica"
 	"github.com/varvemq/varve/internal/state"
 )
-
-// findingsMax bounds what Status remembers.
-const findingsMax = 100
 
 // Queue names one queue of a topic.
 type Queue struct {
@@ -132,89 +126,4 @@ func (b *Broker) Fail(cause error) {
 	b.seq.stop(failure)
 	b.seq.abandon(failure, failure)
 	b.Drain()
-}
-
-// Note records a fault for Status, and logs it the first time.
-func (b *Broker) Note(finding string) {
-	b.findingsMu.Lock()
-	defer b.findingsMu.Unlock()
-	if !slices.Contains(b.findings, finding) {
-		b.logger.Warn(finding)
-		b.findings = append(b.findings[max(0, len(b.findings)+1-findingsMax):], finding)
-	}
-}
-
-// readError turns a failed read of a queue into a refusal.
-func (b *Broker) readError(q Queue, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, state.ErrDamaged):
-		return refuse(Unavailable, "the index is being rebuilt: %v", err)
-	case errors.Is(err, reader.ErrUnreachable):
-		return refuse(Unavailable, "sealed messages cannot be read for now: %v", err)
-	case errors.Is(err, commitlog.ErrCorrupt) && q.ID >= state.TimerQueue:
-		err = refuse(Damaged, "a parked message of topic %s: %v; it waits for a repair, or for an operator to give it up", q.Topic, err)
-		b.Note(err.Error())
-	case errors.Is(err, commitlog.ErrCorrupt):
-		err = refuse(Damaged, "queue %d of topic %s: %v; to go on without this message, reset the group past it", q.ID, q.Topic, err)
-		b.Note(err.Error())
-	}
-	return err
-}
-
-// Status is a snapshot of the node, for operators.
-type Status struct {
-	Term, AppliedIndex             uint64
-	LogStart, LogEnd, LogSynced    int64
-	Segments                       int
-	LogBytes                       int64
-	Checkpoints                    []uint64 // the entries they were taken at
-	Topics, Groups                 int
-	Messages                       int64
-	Timers, Transactions, InFlight int64 // parked until a time; undecided or abandoned; popped and not acknowledged
-	HeldPulls                      int   // waiting pops included
-	DiskUsed, DiskFree             int64
-	SendsRefused                   string   // why; empty while sends are accepted
-	Findings                       []string // cuts, rebuilds and damage seen since the start
-}
-
-// Status returns a snapshot of the node.
-func (b *Broker) Status() Status {
-	s := Status{
-		Term: b.replica.Status().Term, AppliedIndex: b.state.Progress().Applied,
-		LogStart: int64(b.log.Start().Pos), LogSynced: int64(b.log.Synced().Pos), LogEnd: int64(b.log.End().Pos),
-		Topics: len(b.state.Topics()), Groups: len(b.state.Groups()), HeldPulls: b.held.count() + b.pops.waiting(),
-	}
-	for _, segment := range b.log.Segments() {
-		s.Segments, s.LogBytes = s.Segments+1, s.LogBytes+segment.FileBytes
-	}
-	s.Checkpoints, _ = b.state.Checkpoints()
-	s.Messages = b.countAllMessages()
-	for _, a := range b.state.Agendas() {
-		switch a.Claim.Queue.ID {
-		case state.TimerQueue:
-			s.Timers += a.Open
-		case state.HalfQueue:
-			s.Transactions += a.Open
-		default:
-			s.InFlight += a.Open
-		}
-	}
-	space := b.Paths()[0]
-	s.DiskUsed, s.DiskFree = space.Used, space.Free
-	if err := b.SendsRefused(); err != nil {
-		s.SendsRefused = err.Error()
-	}
-	b.findingsMu.Lock()
-	defer b.findingsMu.Unlock()
-	s.Findings = slices.Clone(b.findings)
-	return s
-}
-
-// SendsRefused returns why sends are being refused, or nil. Unlike Status, it costs nothing.
-func (b *Broker) SendsRefused() error {
-	b.seq.mu.Lock()
-	defer b.seq.mu.Unlock()
-	return cmp.Or(b.space.Refusal(), b.seq.shortfall)
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/varvemq/varve/internal/metrics"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -79,36 +78,4 @@ func (b *Broker) Stock() (s Stock) {
 // CatalogSize returns how many topics and groups are stored.
 func (b *Broker) CatalogSize() (topics, groups int) {
 	return len(b.state.Topics()), len(b.state.Groups())
-}
-
-// Room returns the bytes that are free above the reserve.
-func (p PathSpace) Room() int64 { return p.room }
-
-// Load is how much work a node has before it. Unlike Status, it costs nothing to find.
-type Load struct {
-	Writes    int // accepted, and not yet answered
-	HeldPulls int // waiting pops included
-	// These are the bytes of log that are written, but not yet synced, or not yet applied.
-	Unsynced, Unapplied int64
-	LogBytes            int64
-	Syncs               metrics.Distribution
-}
-
-// Load returns the work in progress.
-func (b *Broker) Load() Load {
-	applied, synced := b.replica.Status().AppliedEnd, b.log.Synced().Pos
-	end := b.log.End().Pos
-	l := Load{
-		HeldPulls: b.held.count() + b.pops.waiting(), Syncs: b.replica.Syncs(),
-		Unsynced: int64(max(end-synced, 0)), Unapplied: int64(max(end-applied, 0)),
-	}
-	for _, segment := range b.log.Segments() {
-		l.LogBytes += segment.FileBytes
-	}
-	b.seq.mu.Lock()
-	defer b.seq.mu.Unlock()
-	for _, batch := range b.seq.pending {
-		l.Writes += len(batch.waiters)
-	}
-	return l
 }

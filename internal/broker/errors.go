@@ -3,6 +3,11 @@ package broker
 import (
 	"errors"
 	"fmt"
+
+	"github.com/varvemq/varve/internal/commitlog"
+	"github.com/varvemq/varve/internal/message"
+	"github.com/varvemq/varve/internal/reader"
+	"github.com/varvemq/varve/internal/state"
 )
 
 // Kind is the class of a refusal. Each protocol maps it to a code of its own.
@@ -61,4 +66,36 @@ func errNoTopic(name string) error {
 
 func errNoGroup(name string) error {
 	return refuse(NoGroup, "there is no group %.255q", name)
+}
+
+// readError turns a failed read of a queue into a refusal.
+func (b *Broker) readError(q Queue, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, state.ErrDamaged):
+		return refuse(Unavailable, "the index is being rebuilt: %v", err)
+	case errors.Is(err, reader.ErrUnreachable):
+		return refuse(Unavailable, "sealed messages cannot be read for now: %v", err)
+	case errors.Is(err, commitlog.ErrCorrupt) && q.ID >= state.TimerQueue:
+		err = refuse(Damaged, "a parked message of topic %s: %v; it waits for a repair, or for an operator to give it up", q.Topic, err)
+		b.Note(err.Error())
+	case errors.Is(err, commitlog.ErrCorrupt):
+		err = refuse(Damaged, "queue %d of topic %s: %v; to go on without this message, reset the group past it", q.ID, q.Topic, err)
+		b.Note(err.Error())
+	}
+	return err
+}
+
+func (b *Broker) addressError(address message.Address, err error) error {
+	switch {
+	case errors.Is(err, reader.ErrNotFound):
+		return refuse(NotFound, "no retained message has the address %d", address)
+	case errors.Is(err, commitlog.ErrCorrupt):
+		err = refuse(Damaged, "the message at address %d: %v", address, err)
+		b.Note(err.Error())
+		return err
+	default:
+		return b.readError(Queue{}, err)
+	}
 }

@@ -73,19 +73,6 @@ func (l *loader) byAddress(address message.Address) (message.Message, state.Queu
 	return m, q, err
 }
 
-// OnlyInTier reports whether a send-back, a recall or the end of a transaction would wait for the tier to read its message.
-func (b *Broker) OnlyInTier(address message.Address) bool {
-	if b.config.Tier.URL == "" {
-		return false
-	}
-	q, offset, found, _ := b.state.Resolve(address) // the request itself meets any failure
-	if bounds := b.state.Bounds(q); !found || offset >= bounds.Hot || offset < bounds.Min {
-		return false
-	}
-	piece, found, _ := b.state.PieceAfter(state.Cold, q, offset)
-	return !found || piece.From > offset
-}
-
 func (l *loader) decode() (m message.Message, err error) {
 	encoded, err := l.copy(l.batch.Messages[0])
 	if err == nil {
@@ -110,50 +97,6 @@ func (l *loader) copy(mapped []byte) ([]byte, error) {
 func fetchOf(err error) *reader.Fetching {
 	fetching, _ := errors.AsType[*reader.Fetching](err)
 	return fetching
-}
-
-// draft is a copy of a message, ready for the sequencer to give it a place.
-type draft struct {
-	message.Message
-	tagHash uint32
-	keys    []byte
-}
-
-func (l *loader) draft(m message.Message) draft {
-	start := len(l.keys)
-	l.keys = l.broker.appendKeys(l.keys, m.Properties)
-	return draft{m, message.TagHash(m.Properties.Get(message.PropertyTags)), l.keys[start:]}
-}
-
-func (b *Broker) appendKeys(dst []byte, p message.Properties) []byte {
-	if !b.config.KeyIndex {
-		return dst
-	}
-	return state.AppendKeyHashes(dst, p)
-}
-
-// store appends a draft to its queue of a topic, or parks it there if timer is open. It returns the new address.
-func (d decision) store(topic *topicView, m *draft, timer state.Item, now int64) message.Address {
-	// A queue that the topic has lost meanwhile would never be read.
-	m.Queue %= max(topic.ReadQueues, 1)
-	q := state.QueueKey{Topic: topic.ID, ID: m.Queue}
-	if timer.Open() {
-		q.ID = state.TimerQueue
-	}
-	d.LastTime = max(d.LastTime, now)
-	m.StoreTime = d.LastTime
-	m.Offset, m.Address = d.place(topic.queue(q.ID), 1)
-	d.seq.open().AddMessage(q, &m.Message, m.tagHash, m.keys)
-	d.park(q, m.Offset, timer)
-	return m.Address
-}
-
-// park opens the item of a message that has just been added. Nobody can know of it yet, so it needs no turn.
-func (d decision) park(q state.QueueKey, offset int64, item state.Item) {
-	if item.Open() {
-		record := state.ItemRecord(state.Claim{Queue: q}, offset, state.Item{}, item)
-		d.add(&record)
-	}
 }
 
 // parked returns a parked message by its address. If it is damaged, that is the error, and the queue and the

@@ -1,10 +1,8 @@
 package broker
 
 import (
-	"errors"
 	"math"
 
-	"github.com/varvemq/varve/internal/commitlog"
 	"github.com/varvemq/varve/internal/message"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
@@ -92,15 +90,40 @@ func (b *Broker) MessageAt(address message.Address, into *reader.Batch) error {
 	return b.addressError(address, err)
 }
 
-func (b *Broker) addressError(address message.Address, err error) error {
-	switch {
-	case errors.Is(err, reader.ErrNotFound):
-		return refuse(NotFound, "no retained message has the address %d", address)
-	case errors.Is(err, commitlog.ErrCorrupt):
-		err = refuse(Damaged, "the message at address %d: %v", address, err)
-		b.Note(err.Error())
-		return err
-	default:
-		return b.readError(Queue{}, err)
+// TopicAt returns the topic of the message at an address, or NotFound. It reads only the index.
+func (b *Broker) TopicAt(address message.Address) (string, error) {
+	q, _, found, err := b.state.Resolve(address)
+	if !found && err == nil && b.catchUp() == nil {
+		q, _, found, err = b.state.Resolve(address)
 	}
+	if topic := b.state.TopicByID(q.Topic); found && topic != nil {
+		return topic.Name, nil
+	} else if err != nil {
+		return "", b.readError(Queue{}, err)
+	} else if err := b.seq.checkServing(); err != nil {
+		return "", err
+	}
+	return "", refuse(NotFound, "no retained message has the address %d", address)
+}
+
+// OnlyInTier reports whether a send-back, a recall or the end of a transaction would wait for the tier to read its message.
+func (b *Broker) OnlyInTier(address message.Address) bool {
+	if b.config.Tier.URL == "" {
+		return false
+	}
+	q, offset, found, _ := b.state.Resolve(address) // the request itself meets any failure
+	if bounds := b.state.Bounds(q); !found || offset >= bounds.Hot || offset < bounds.Min {
+		return false
+	}
+	piece, found, _ := b.state.PieceAfter(state.Cold, q, offset)
+	return !found || piece.From > offset
+}
+
+// confirm lets a read see every write answered before it. A pair's slave reads what it has.
+func (b *Broker) confirm() error {
+	err := b.seq.confirm(nil)
+	if KindOf(err) == NotLeader && b.replica.Standby() {
+		return nil
+	}
+	return err
 }

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"github.com/varvemq/varve/internal/state"
 )
@@ -90,19 +89,6 @@ func checkClientID(id string) error {
 func checkQueue(topic *state.Topic, id, count int32) error {
 	if id < 0 || id >= count {
 		return refuse(Invalid, "topic %s has no queue %d: it has %d, numbered from 0", topic.Name, id, count)
-	}
-	return nil
-}
-
-func checkAttributes(attributes map[string]string) error {
-	bytes := 0
-	for name, value := range attributes {
-		if bytes += len(name) + len(value); name == "" || !utf8.ValidString(name) || !utf8.ValidString(value) {
-			return refuse(Invalid, "the attribute %.40q has no name or is not UTF-8", name)
-		}
-	}
-	if bytes > attributesBytesMax {
-		return refuse(Invalid, "the attributes have %d bytes, and the limit is %d", bytes, attributesBytesMax)
 	}
 	return nil
 }

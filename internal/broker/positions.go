@@ -67,15 +67,6 @@ func (b *Broker) decideCommit(d decision, groupName string, q Queue, offset int6
 	return nil
 }
 
-// confirm lets a read see every write answered before it. A pair's slave reads what it has.
-func (b *Broker) confirm() error {
-	err := b.seq.confirm(nil)
-	if KindOf(err) == NotLeader && b.replica.Standby() {
-		return nil
-	}
-	return err
-}
-
 // Position returns a group's committed position. It counts every commit accepted before the call. For a group that
 // has popped, it is the first message not acknowledged, so that a change to pulling loses nothing.
 func (b *Broker) Position(groupName string, q Queue) (offset int64, stored bool, err error) {

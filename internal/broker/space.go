@@ -258,3 +258,6 @@ func (s *Space) Paths() []PathSpace { return *s.paths.Load() }
 
 // Paths is Space.Paths.
 func (b *Broker) Paths() []PathSpace { return b.space.Paths() }
+
+// Room returns the bytes that are free above the reserve.
+func (p PathSpace) Room() int64 { return p.room }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/varvemq/varve/internal/auth"
-	"github.com/varvemq/varve/internal/message"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -210,20 +209,4 @@ func (b *Broker) seedUsers(d decision) {
 			_ = d.putUser(*u) // the settings are checked
 		}
 	}
-}
-
-// TopicAt returns the topic of the message at an address, or NotFound. It reads only the index.
-func (b *Broker) TopicAt(address message.Address) (string, error) {
-	q, _, found, err := b.state.Resolve(address)
-	if !found && err == nil && b.catchUp() == nil {
-		q, _, found, err = b.state.Resolve(address)
-	}
-	if topic := b.state.TopicByID(q.Topic); found && topic != nil {
-		return topic.Name, nil
-	} else if err != nil {
-		return "", b.readError(Queue{}, err)
-	} else if err := b.seq.checkServing(); err != nil {
-		return "", err
-	}
-	return "", refuse(NotFound, "no retained message has the address %d", address)
 }

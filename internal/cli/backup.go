@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"time"
 
@@ -60,16 +59,6 @@ credentials are this command's: objectStoreAccessKey and objectStoreSecretKey fr
 	})
 }
 
-func (a *app) loadSettings(sources config.Sources) (config.Config, error) {
-	cfg, notices, err := config.Load(sources)
-	for _, notice := range notices {
-		if notice.Level >= slog.LevelWarn && !a.json {
-			a.note("varve: %s", notice.Text)
-		}
-	}
-	return cfg, err
-}
-
 // placeAt gives a URL the settings' endpoint and keys. Its error does not repeat the URL, which may hold a secret.
 func placeAt(cfg config.Config, url string) (config.Place, error) {
 	place := cfg.Tier.Place
@@ -109,36 +98,4 @@ func (a *app) backUp(ctx context.Context, client *admin.Client, place config.Pla
 		}
 	}
 	return done, err
-}
-
-// transferMeter keeps one line of a terminal up to date. Elsewhere it adds a line now and then.
-type transferMeter struct {
-	app      *app
-	terminal bool
-	shown    time.Time
-}
-
-const transferLineEvery = 10 * time.Second
-
-func (a *app) newTransferMeter() *transferMeter {
-	return &transferMeter{app: a, terminal: isTerminal(a.stderr) && !a.json}
-}
-
-func (m *transferMeter) show(p tier.Progress) {
-	m.say(fmt.Sprintf("%s: %s of about %s", p.Step, config.FormatBytes(p.Done), config.FormatBytes(p.Total)))
-}
-
-func (m *transferMeter) say(text string) {
-	if m.terminal {
-		_, _ = fmt.Fprint(m.app.stderr, eraseLine+escape(text))
-	} else if !m.app.json && time.Since(m.shown) >= transferLineEvery {
-		m.shown = time.Now()
-		m.app.note("%s", text)
-	}
-}
-
-func (m *transferMeter) erase() {
-	if m.terminal {
-		_, _ = fmt.Fprint(m.app.stderr, eraseLine)
-	}
 }

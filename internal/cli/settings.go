@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -102,4 +103,14 @@ var punctuation = strings.NewReplacer("-", "", "_", "", ".", "")
 
 func sameKey(a, b string) bool {
 	return strings.EqualFold(punctuation.Replace(a), punctuation.Replace(b))
+}
+
+func (a *app) loadSettings(sources config.Sources) (config.Config, error) {
+	cfg, notices, err := config.Load(sources)
+	for _, notice := range notices {
+		if notice.Level >= slog.LevelWarn && !a.json {
+			a.note("varve: %s", notice.Text)
+		}
+	}
+	return cfg, err
 }

@@ -88,28 +88,6 @@ What the broker repairs by itself when it starts, such as a torn tail, is only a
 	})
 }
 
-// progressMeter keeps one line of a terminal up to date.
-type progressMeter struct {
-	app     *app
-	visible bool
-	percent int64
-}
-
-const eraseLine = "\r\x1b[K"
-
-func (m *progressMeter) show(done, total int64) {
-	if percent := done * 100 / max(total, 1); m.visible && percent != m.percent {
-		m.percent = percent
-		_, _ = fmt.Fprintf(m.app.stderr, "%schecking: %d%% of %s", eraseLine, percent, config.FormatBytes(total))
-	}
-}
-
-func (m *progressMeter) erase() {
-	if m.visible {
-		_, _ = fmt.Fprint(m.app.stderr, eraseLine)
-	}
-}
-
 // dumpedRecord is a line of `store dump --json`.
 type dumpedRecord struct {
 	Index    uint64         `json:"index"`

@@ -18,26 +18,6 @@ const (
 	silencePatience = 4 * time.Second
 )
 
-// watchPlace reports a tier that lacks the catalog's objects, or that is no longer set. It asks until they are found.
-func (s *Store) watchPlace() {
-	found := false
-	s.persist("looking for the tier's objects", tendLayers, func(ctx context.Context) (_ bool, err error) {
-		if !found || s.mover.Misplaced() {
-			err = s.mover.CheckPlace(ctx)
-			found = err == nil
-		}
-		return false, err
-	})
-}
-
-// Upload takes one step of copying to the tier, unless another copy of the store owns its home there.
-func (s *Store) Upload(ctx context.Context) (more bool, err error) {
-	if err := s.mover.CheckOwner(ctx); err != nil {
-		return false, err
-	}
-	return s.mover.Upload(ctx)
-}
-
 // keepManifests spends at most a fifth of the time on them.
 func (s *Store) keepManifests() {
 	var next time.Time
@@ -94,7 +74,7 @@ func (s *Store) cancelOnSilence(ctx context.Context, cancel func()) {
 }
 
 // Backup implements admin.Node.
-func (c *console) Backup(ctx context.Context, put func(admin.BackupFile, []byte) error) (admin.Backup, error) {
+func (c *adminNode) Backup(ctx context.Context, put func(admin.BackupFile, []byte) error) (admin.Backup, error) {
 	store := c.member.Store()
 	if store == nil {
 		return admin.Backup{}, errors.New("the store is not open")

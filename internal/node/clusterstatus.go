@@ -115,7 +115,7 @@ func (s survey) describe(m replica.Member) admin.Replica {
 }
 
 // Cluster implements admin.Node.
-func (c *console) Cluster(ctx context.Context) admin.Cluster {
+func (c *adminNode) Cluster(ctx context.Context) admin.Cluster {
 	if c.member.Identity().Stage == replica.Filling { // Tend does not poll during a fill
 		c.member.Poll(context.WithoutCancel(ctx))
 	}
@@ -159,7 +159,7 @@ func (c *console) Cluster(ctx context.Context) admin.Cluster {
 	return c.withMembers(group, s)
 }
 
-func (c *console) withMembers(group admin.Cluster, s survey) admin.Cluster {
+func (c *adminNode) withMembers(group admin.Cluster, s survey) admin.Cluster {
 	for _, m := range s.roster() {
 		s.report(&group, m)
 		if listed := c.member.resolve(m); listed != m.Address && !group.Member(m.Name).Alive {

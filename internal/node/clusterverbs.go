@@ -33,7 +33,7 @@ func refusal(err error) error {
 }
 
 // AddMember implements admin.Node.
-func (c *console) AddMember(ctx context.Context, a admin.Addition) error {
+func (c *adminNode) AddMember(ctx context.Context, a admin.Addition) error {
 	added, err := c.parseMember(a.Member)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (c *console) AddMember(ctx context.Context, a admin.Addition) error {
 	return refusal(c.member.Add(ctx, added.Name, added.Address, a.NonVoter))
 }
 
-func (c *console) parseMember(text string) (config.Peer, error) {
+func (c *adminNode) parseMember(text string) (config.Peer, error) {
 	p, err := config.ParsePeer(text)
 	if err != nil {
 		return p, badRequest("%v", err)
@@ -66,7 +66,7 @@ func (c *console) parseMember(text string) (config.Peer, error) {
 }
 
 // nameSelf gives a broker that has always been alone its name and peer port, which it keeps from then on.
-func (c *console) nameSelf(text string, added config.Peer) error {
+func (c *adminNode) nameSelf(text string, added config.Peer) error {
 	c.naming.Lock()
 	defer c.naming.Unlock()
 	name, address := c.member.Self()
@@ -95,7 +95,7 @@ func (c *console) nameSelf(text string, added config.Peer) error {
 }
 
 // RemoveMember implements admin.Node.
-func (c *console) RemoveMember(ctx context.Context, name string) error {
+func (c *adminNode) RemoveMember(ctx context.Context, name string) error {
 	if own, _ := c.member.Self(); own == "" {
 		return refusal(errors.New("this broker is alone, and has no member to remove"))
 	}
@@ -107,7 +107,7 @@ func (c *console) RemoveMember(ctx context.Context, name string) error {
 
 // checkVoteIsSpare asks the voters that would be left whether they run. The replica checks that too, but takes a
 // node for alive until an election's time-out after its death, and a group without a majority cannot undo the change.
-func (c *console) checkVoteIsSpare(name string) error {
+func (c *adminNode) checkVoteIsSpare(name string) error {
 	stays := func(m replica.Member) bool { return m.Votes && !m.NonVoter && !m.Leaving }
 	if m := c.member.membership().ByName(name); m == nil || !stays(*m) {
 		return nil
@@ -129,7 +129,7 @@ func (c *console) checkVoteIsSpare(name string) error {
 }
 
 // TransferLeader implements admin.Node.
-func (c *console) TransferLeader(ctx context.Context, name string) error {
+func (c *adminNode) TransferLeader(ctx context.Context, name string) error {
 	if own, _ := c.member.Self(); own == "" {
 		return refusal(errors.New("this broker is alone, and has nobody to pass the lead to"))
 	} else if own == name {
@@ -139,7 +139,7 @@ func (c *console) TransferLeader(ctx context.Context, name string) error {
 }
 
 // PlanTakeover implements admin.Node.
-func (c *console) PlanTakeover(ctx context.Context) (admin.Takeover, error) {
+func (c *adminNode) PlanTakeover(ctx context.Context) (admin.Takeover, error) {
 	m := c.member
 	if m.Identity().Stage == replica.Filling {
 		return admin.Takeover{}, refusal(errors.New("this node is being filled, and has no whole log to go on from"))
@@ -183,7 +183,7 @@ func (c *console) PlanTakeover(ctx context.Context) (admin.Takeover, error) {
 }
 
 // Promote implements admin.Node. It returns once this node serves.
-func (c *console) Promote(ctx context.Context) error {
+func (c *adminNode) Promote(ctx context.Context) error {
 	// A caller that hangs up must not make live peers look unreachable.
 	if err := c.member.Promote(c.life); err != nil {
 		return refusal(err)

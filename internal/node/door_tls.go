@@ -1,11 +1,9 @@
 package node
 
 import (
-	"context"
 	"errors"
 	"net"
 
-	"github.com/varvemq/varve/internal/admin"
 	"github.com/varvemq/varve/internal/certs"
 	"github.com/varvemq/varve/internal/wire"
 )
@@ -26,22 +24,4 @@ func (d *door) secured(port certs.Port, serve func(wire.Guest)) func(wire.Guest)
 
 func (d *door) warnRefused(client net.Addr, reason error) {
 	d.warnings.Warn("turned a connection away", "client", client.String(), "reason", reason)
-}
-
-// fromPeers marks the context of the connections that peers pass to the admin handler.
-type fromPeers struct{}
-
-func (r *running) adminBaseContext(l net.Listener) context.Context {
-	if l.Addr() == streamAddr {
-		return context.WithValue(context.Background(), fromPeers{}, true)
-	}
-	return context.Background()
-}
-
-// adminContext tells the admin handler where a connection comes from. Peers have been judged by their own port.
-func (r *running) adminContext(ctx context.Context, conn net.Conn) context.Context {
-	if ctx.Value(fromPeers{}) != nil {
-		return admin.WithOrigin(ctx, admin.Origin{Peer: true})
-	}
-	return admin.WithOrigin(ctx, admin.Origin{Judge: func() error { return r.certs.Judge(conn, certs.Web) }})
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/internal/blob"
-	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
@@ -131,33 +130,22 @@ func (s *Store) startLayers() {
 	})
 }
 
-// persist repeats a job until the store closes: at once while it has more to do, and ever more slowly while it fails.
-func (s *Store) persist(what string, interval time.Duration, job func(context.Context) (more bool, err error)) {
-	s.persistWithin(what, interval, backOffMax, job)
+// watchPlace reports a tier that lacks the catalog's objects, or that is no longer set. It asks until they are found.
+func (s *Store) watchPlace() {
+	found := false
+	s.persist("looking for the tier's objects", tendLayers, func(ctx context.Context) (_ bool, err error) {
+		if !found || s.mover.Misplaced() {
+			err = s.mover.CheckPlace(ctx)
+			found = err == nil
+		}
+		return false, err
+	})
 }
 
-func (s *Store) persistWithin(what string, interval, waitMax time.Duration, job func(context.Context) (more bool, err error)) {
-	s.running.Go(func() {
-		timer, failures := time.NewTimer(interval), 0
-		defer timer.Stop()
-		for s.await(timer.C) {
-			more, err := job(s.life)
-			outcome := tier.Trouble{Job: what}
-			switch wait := min(interval<<min(failures, 8), max(interval, waitMax)); {
-			case err != nil && s.life.Err() == nil && broker.KindOf(err) != broker.NotLeader:
-				if failures++; failures&(failures-1) == 0 {
-					s.options.Logger.Warn(what+" has failed, and will be tried again", "failures", failures, "in", wait, "error", err)
-				}
-				outcome = tier.Trouble{Job: what, Err: err, Failures: failures, NextTry: time.Now().Add(wait)}
-				timer.Reset(wait)
-			case more:
-				failures = 0
-				timer.Reset(0)
-			default:
-				failures = 0
-				timer.Reset(interval)
-			}
-			s.mover.NoteJob(outcome)
-		}
-	})
+// Upload takes one step of copying to the tier, unless another copy of the store owns its home there.
+func (s *Store) Upload(ctx context.Context) (more bool, err error) {
+	if err := s.mover.CheckOwner(ctx); err != nil {
+		return false, err
+	}
+	return s.mover.Upload(ctx)
 }

@@ -172,3 +172,19 @@ func (m *Member) Answer(method string, request []byte) ([]byte, error) {
 	}
 	return m.answerHealing(method, request)
 }
+
+// heldStore returns the store, even if it has failed.
+func (m *Member) heldStore() *Store {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.store
+}
+
+func (m *Member) failedStore() *Store {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.store != nil && m.store.err() != nil {
+		return m.store
+	}
+	return nil
+}

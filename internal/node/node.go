@@ -230,10 +230,3 @@ func (r *running) shutDown(cause error, endLoops func()) error {
 	}
 	return errors.Join(cause, err)
 }
-
-// heldStore returns the store, even if it has failed.
-func (m *Member) heldStore() *Store {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.store
-}

@@ -62,15 +62,6 @@ func (m *Member) Tend(ctx context.Context) error {
 	return nil // it has just failed
 }
 
-func (m *Member) failedStore() *Store {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.store != nil && m.store.err() != nil {
-		return m.store
-	}
-	return nil
-}
-
 // reap closes a store that has failed, and returns the failure unless the group or a rebuild can mend it.
 func (m *Member) reap() error {
 	store := m.failedStore()
@@ -184,19 +175,6 @@ func (m *Member) forgetDoubt() error {
 	}
 	m.offerLog(nil)
 	return log.Close()
-}
-
-// yieldToLaterEpoch stops this node for good once a peer runs an epoch that a takeover began after its own.
-func (m *Member) yieldToLaterEpoch() error {
-	id := m.Identity()
-	peers, _ := m.Peers()
-	later := slices.IndexFunc(peers, func(p PeerStatus) bool { return p.Open && p.Identity.Group == id.Group && p.Identity.Epoch > id.Epoch })
-	if later < 0 || id.Stage == replica.Superseded {
-		return nil
-	}
-	m.options.Logger.Error("another node has taken the group over", "peer", peers[later].Name, "epoch", peers[later].Identity.Epoch)
-	id.Stage = replica.Superseded
-	return errors.Join(m.giveUpStore(), m.forgetDoubt(), m.setIdentity(id))
 }
 
 // tendStore looks after a running store's place in the group.

@@ -3,7 +3,7 @@ package node
 import "github.com/varvemq/varve/internal/admin"
 
 // Vitals implements admin.Node.
-func (c *console) Vitals() admin.Vitals {
+func (c *adminNode) Vitals() admin.Vitals {
 	s := c.member.survey()
 	sealed := s.self.Health.Sealed
 	v := admin.Vitals{

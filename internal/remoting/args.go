@@ -3,6 +3,7 @@ package remoting
 import (
 	"encoding/json"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/varvemq/varve/internal/broker"
@@ -117,4 +118,33 @@ func (a *args) need(key, value string) {
 	if value == "" {
 		a.fail("field %s is missing from the request body", key)
 	}
+}
+
+// flexibleInt is a number that some clients write as a string.
+type flexibleInt int64
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (n *flexibleInt) UnmarshalJSON(data []byte) error {
+	var text json.Number
+	if err := json.Unmarshal(data, &text); err != nil || text == "" {
+		return err
+	}
+	value, err := strconv.ParseInt(text.String(), 10, 64)
+	*n = flexibleInt(value)
+	return err
+}
+
+// recentNames spares a run of requests that repeat a name from allocating it each time.
+type recentNames struct{ group, topic, producerGroup string }
+
+// recentNameBytesMax is more than any valid name takes.
+const recentNameBytesMax = 512
+
+func reuse(recent *string, name []byte) string {
+	if len(name) > recentNameBytesMax {
+		return string(name)
+	} else if *recent != string(name) {
+		*recent = string(name)
+	}
+	return *recent
 }

@@ -2,8 +2,6 @@ package remoting
 
 import (
 	"errors"
-	"slices"
-	"sync"
 
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/message"
@@ -138,51 +136,4 @@ func (s settleReplier) Reply(token uint64, r broker.Receipt, err error) {
 		return
 	}
 	s.conn.Reply(ticket, code, remark, func(b *wire.Builder) { describeLease(b, r.Time, r.Due-r.Time, how == renewedOrdered) })
-}
-
-// joint is a broker.Replier that makes one outcome of several: the first refusal, or else the last receipt
-// that tells of a message.
-type joint struct {
-	session *session
-	done    func(broker.Receipt, error)
-
-	mu      sync.Mutex
-	due     int
-	receipt broker.Receipt
-	err     error
-}
-
-// Reply implements broker.Replier.
-func (j *joint) Reply(_ uint64, r broker.Receipt, err error) {
-	j.mu.Lock()
-	if r.Count > 0 {
-		j.receipt, j.receipt.UniqueKey = r, slices.Clone(r.UniqueKey)
-	}
-	if j.err == nil {
-		j.err = err
-	}
-	j.due--
-	last := j.due == 0
-	j.mu.Unlock()
-	if last {
-		j.done(j.receipt, j.err)
-	}
-}
-
-// Flush implements broker.Replier.
-func (j *joint) Flush() { j.session.Flush() }
-
-// recentNames spares a run of requests that repeat a name from allocating it each time.
-type recentNames struct{ group, topic, producerGroup string }
-
-// recentNameBytesMax is more than any valid name takes.
-const recentNameBytesMax = 512
-
-func reuse(recent *string, name []byte) string {
-	if len(name) > recentNameBytesMax {
-		return string(name)
-	} else if *recent != string(name) {
-		*recent = string(name)
-	}
-	return *recent
 }

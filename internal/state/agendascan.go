@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -42,16 +41,6 @@ func (s *Store) Agendas() []Agenda {
 	s.mu.RUnlock()
 	slices.SortFunc(all, func(a, b Agenda) int { return CompareClaims(a.Claim, b.Claim) })
 	return all
-}
-
-// CompareQueues orders what comes out of maps, so that the same requests always make the same log.
-func CompareQueues(a, b QueueKey) int {
-	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
-}
-
-// CompareClaims orders claims by group, then by queue.
-func CompareClaims(a, b Claim) int {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), CompareQueues(a.Queue, b.Queue))
 }
 
 // Item returns a claim's item at an offset, or the zero Item.

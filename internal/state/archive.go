@@ -126,17 +126,6 @@ func (s *Store) ArchivedQueues(topic TopicID) (queues []QueueKey, err error) {
 	return queues, err
 }
 
-// EachQueueOf is EachQueue for one topic.
-func (s *Store) EachQueueOf(id TopicID, visit func(QueueKey, Bounds)) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	if topic := s.topics[id]; topic != nil {
-		for q := range topic.queues.all {
-			visit(q.key, q.Bounds)
-		}
-	}
-}
-
 // EverArchived reports whether the archive has gone through any of a topic's messages.
 func (s *Store) EverArchived(id TopicID) bool {
 	s.mu.RLock()

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -93,4 +94,9 @@ func (s *Store) Locks() (map[Claim]Lock, error) {
 			locks[parseClaim(key)] = Lock{Client: string(in.bytes()), Expires: expires}
 		})
 	})
+}
+
+// CompareClaims orders claims by group, then by queue.
+func CompareClaims(a, b Claim) int {
+	return cmp.Or(cmp.Compare(a.Group, b.Group), CompareQueues(a.Queue, b.Queue))
 }

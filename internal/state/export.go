@@ -156,11 +156,6 @@ func (e *Export) addKeys(b *Builder, bytes int) error {
 	})
 }
 
-// importRecord builds its data in room.
-func importRecord(room, key, value []byte) *Record {
-	return &Record{Kind: KindImport, Data: append(append(appendVarints(room, int64(len(key))), key...), value...)}
-}
-
 // Manifests returns the data of the last KindManifests record, or nil.
 func (s *Store) Manifests() (data []byte, err error) {
 	_, err = s.get([]byte{prefixManifests}, func(in *varints) { data = slices.Clone(in.rest) })

@@ -105,3 +105,14 @@ func (m *Imported) countItem(r *Record) {
 		m.Timers++
 	}
 }
+
+// importRecord builds its data in room.
+func importRecord(room, key, value []byte) *Record {
+	return &Record{Kind: KindImport, Data: append(append(appendVarints(room, int64(len(key))), key...), value...)}
+}
+
+// QueueStartRecord returns the record that makes a new queue begin at an offset, as if all before it had expired.
+func QueueStartRecord(q QueueKey, offset int64) *Record {
+	start := Bounds{Min: offset, Max: offset, Tiered: offset, Hot: offset}
+	return importRecord(nil, queueKey(prefixHead, q), start.append(nil))
+}

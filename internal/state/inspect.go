@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/varvemq/varve/internal/commitlog"
 )
@@ -62,41 +61,4 @@ func (found *Inspection) inspectState(o Options, kept *checkpoints, look func(*S
 		err = look(s)
 	}
 	return errors.Join(err, s.Close())
-}
-
-// Table is one of the files in state/ that never change.
-type Table struct {
-	Bytes int64
-	path  string
-}
-
-// Tables returns the tables in use now.
-func (s *Store) Tables() (tables []Table, err error) {
-	s.open.RLock()
-	defer s.open.RUnlock()
-	if s.closed {
-		return nil, errClosed
-	}
-	levels, err := s.db.SSTables()
-	for _, table := range slices.Concat(levels...) {
-		tables = append(tables, Table{int64(table.Size), filepath.Join(s.dir, table.BackingSSTNum.String()+tableSuffix)})
-	}
-	return tables, err
-}
-
-// VerifyTable reads a table, unless it is no longer in use. Damage is reported as a read would report it.
-func (s *Store) VerifyTable(table Table) error {
-	fault := verifyTable(s.options, table.path)
-	if fault == nil {
-		return nil
-	}
-	if tables, err := s.Tables(); err != nil || !slices.Contains(tables, table) {
-		return err
-	}
-	s.open.RLock() // once closed, the directory may be another store's
-	defer s.open.RUnlock()
-	if s.closed {
-		return errClosed
-	}
-	return s.check(fault)
 }

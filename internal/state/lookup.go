@@ -83,3 +83,14 @@ func (e *engine) walkChunks(from pebble.Reader, key QueueKey, offset int64, visi
 		return nil
 	})
 }
+
+// EachQueueOf is EachQueue for one topic.
+func (s *Store) EachQueueOf(id TopicID, visit func(QueueKey, Bounds)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if topic := s.topics[id]; topic != nil {
+		for q := range topic.queues.all {
+			visit(q.key, q.Bounds)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -202,4 +203,9 @@ func (s *Store) expire(key QueueKey, offset, oldestTime int64) error {
 		s.deleteDeadBelow(q, offset), s.deleteSettled(key, q.Min, offset), s.deleteGivenUpBelow(key, offset), s.deleteExtentsBelow(key, offset))
 	q.Min, q.Tiered, q.OldestTime = offset, max(q.Tiered, offset), max(q.OldestTime, oldestTime)
 	return errors.Join(err, s.putHead(q))
+}
+
+// CompareQueues orders what comes out of maps, so that the same requests always make the same log.
+func CompareQueues(a, b QueueKey) int {
+	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.ID, b.ID))
 }

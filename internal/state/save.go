@@ -1,14 +1,9 @@
 package state
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
-
-	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/varvemq/varve/internal/commitlog"
 )
@@ -109,30 +104,6 @@ func (s *Store) Checkpoint() error {
 		return s.damaged(err) // it reads the manifest, and does not class all that can be wrong there as corruption
 	}
 	return errors.Join(s.checkpoints.add(links, index, floor, s.verifyTable), s.fs.RemoveAll(links))
-}
-
-// verifyTable keeps damage in state/ from spreading into the checkpoints.
-func (s *Store) verifyTable(name string) error {
-	return s.check(verifyTable(s.options, name))
-}
-
-func verifyTable(options *pebble.Options, name string) error {
-	file, err := options.FS.Open(name)
-	if err != nil {
-		return err
-	}
-	readable, err := sstable.NewSimpleReadable(file)
-	if err != nil {
-		return errors.Join(err, file.Close())
-	}
-	table, err := sstable.NewReader(context.Background(), readable, options.MakeReaderOptions())
-	if err != nil {
-		return errors.Join(fmt.Errorf("%s: %w", name, err), readable.Close())
-	}
-	if err = table.ValidateBlockChecksums(); err != nil {
-		err = fmt.Errorf("%s: %w", name, err)
-	}
-	return errors.Join(err, table.Close())
 }
 
 // Checkpoints returns the entry that each kept checkpoint was taken at, oldest first, and the position from

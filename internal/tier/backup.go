@@ -3,7 +3,6 @@ package tier
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/varvemq/varve/internal/state"
@@ -47,21 +46,4 @@ func IsBackupFile(name string) bool {
 	id, suffix, ours := parseManifestFile(name)
 	home, _, _ := strings.Cut(name, "/")
 	return ours && strings.HasPrefix(home, backupPrefix) && name == id.file(home, suffix)
-}
-
-// outsideGaps returns the parts of spans that are in no gap. Both are in order.
-func outsideGaps(spans, gaps []state.Span) (rest []state.Span) {
-	for _, span := range spans {
-		i, _ := slices.BinarySearchFunc(gaps, span.Queue, func(gap state.Span, q state.QueueKey) int { return state.CompareQueues(gap.Queue, q) })
-		for ; i < len(gaps) && gaps[i].Queue == span.Queue && gaps[i].From < span.To; i++ {
-			if span.From < gaps[i].From {
-				rest = append(rest, state.Span{Queue: span.Queue, From: span.From, To: gaps[i].From})
-			}
-			span.From = max(span.From, gaps[i].To)
-		}
-		if span.From < span.To {
-			rest = append(rest, span)
-		}
-	}
-	return rest
 }

@@ -67,9 +67,3 @@ func (m *Mover) collectTier(ctx context.Context, horizon uint64) (more bool, err
 	}
 	return len(forgotten) == objectsPerStepMax, errors.Join(err, m.Broker.Log(term, forgotten...))
 }
-
-// ActiveSegmentHasMessages reports whether any message, owed or not, lies in the log's last segment.
-func (m *Mover) ActiveSegmentHasMessages() bool {
-	segments := m.Log.Segments()
-	return m.newestIn(segments[len(segments)-1].FirstIndex, m.State.Progress().Applied+1) > 0
-}

@@ -74,15 +74,3 @@ func (m *Mover) piecesOf(l state.Layer, o *state.Object) ([]state.Piece, error) 
 	}
 	return m.State.PiecesOf(l, o.ID, blocks)
 }
-
-// spansOf returns the offsets of some pieces, with neighbours joined.
-func spansOf(pieces []state.Piece) (spans []state.Span) {
-	for _, p := range pieces {
-		if last := len(spans) - 1; last >= 0 && spans[last].Queue == p.Queue() && spans[last].To == p.From {
-			spans[last].To = p.To
-		} else {
-			spans = append(spans, state.Span{Queue: p.Queue(), From: p.From, To: p.To})
-		}
-	}
-	return spans
-}

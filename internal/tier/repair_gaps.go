@@ -164,10 +164,3 @@ func (f *Filler) dropUnreadable(ctx context.Context) error {
 	}
 	return nil
 }
-
-func countOffsets(spans []state.Span) (count int64) {
-	for _, span := range spans {
-		count += span.To - span.From
-	}
-	return count
-}

@@ -114,30 +114,3 @@ func (m *Mover) checkComplete(b *object.Block, messages object.Messages) error {
 	}
 	return nil
 }
-
-// asBlocks returns the spans of one queue as the blocks that would cover them.
-func asBlocks(spans []state.Span, q object.Queue) (blocks []object.Block) {
-	for _, span := range spans {
-		if span.Queue.InObject() == q {
-			blocks = append(blocks, object.Block{Queue: q, From: span.From, To: span.To})
-		}
-	}
-	return blocks
-}
-
-// outside returns the parts of some spans that no block covers.
-func outside(spans []state.Span, blocks []object.Block) []state.Span {
-	left := slices.Clone(spans)
-	for i := range blocks {
-		b := &blocks[i]
-		for at := len(left) - 1; at >= 0; at-- {
-			span := left[at]
-			if span.Queue.InObject() != b.Queue || span.To <= b.From || b.To <= span.From {
-				continue
-			}
-			parts := []state.Span{{Queue: span.Queue, From: span.From, To: b.From}, {Queue: span.Queue, From: b.To, To: span.To}}
-			left = slices.Replace(left, at, at+1, slices.DeleteFunc(parts, func(part state.Span) bool { return part.From >= part.To })...)
-		}
-	}
-	return left
-}

@@ -156,3 +156,19 @@ func (m *Mover) uncovered(l state.Layer, spans []state.Span) (all []state.Span, 
 
 // age returns how long ago a store time was.
 func (m *Mover) age(millis int64) time.Duration { return m.Now().Sub(time.UnixMilli(millis)) }
+
+// HotBytes returns how much of the log its hot messages keep.
+func (m *Mover) HotBytes() int64 {
+	if h := m.State.OldestHot(); h.Some {
+		return int64(m.Log.End().Pos - h.Pos)
+	}
+	return 0
+}
+
+func (m *Mover) sealsEarly() bool { return m.Space.SealsEarly(m.HotBytes) }
+
+// ActiveSegmentHasMessages reports whether any message, owed or not, lies in the log's last segment.
+func (m *Mover) ActiveSegmentHasMessages() bool {
+	segments := m.Log.Segments()
+	return m.newestIn(segments[len(segments)-1].FirstIndex, m.State.Progress().Applied+1) > 0
+}

@@ -3,14 +3,12 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/varvemq/varve/internal/broker"
-	"github.com/varvemq/varve/internal/namesrv"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -190,20 +188,4 @@ func (r *running) retire(ctx context.Context, quiet time.Duration, force bool) e
 		}
 	}
 	return r.stand(b, state.Retired)
-}
-
-// brokers returns the cluster's brokers, by name.
-func (r *running) brokers(ctx context.Context) ([]namesrv.Master, error) {
-	masters, err := r.routes.Masters(ctx)
-	return masters, clusterError(err)
-}
-
-func clusterError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, namesrv.ErrComma):
-		return &broker.Error{Kind: broker.Invalid, Text: err.Error()}
-	}
-	return &broker.Error{Kind: broker.Unavailable, Text: err.Error()}
 }

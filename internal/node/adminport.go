@@ -9,12 +9,13 @@ import (
 	"sync/atomic"
 
 	"github.com/varvemq/varve/internal/admin"
+	"github.com/varvemq/varve/internal/certs"
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/peer"
 )
 
-// console is a running node as its admin port sees it.
-type console struct {
+// adminNode is a running node as its admin port sees it.
+type adminNode struct {
 	*running
 	naming sync.Mutex // a broker that was alone takes one name
 	// leaderAck is the mode of the last leader heard of. A pair's slave cannot tell its master's from its own settings.
@@ -23,7 +24,7 @@ type console struct {
 
 // adminHandler serves the admin port, and the requests that other nodes pass on from theirs.
 func (r *running) adminHandler() http.Handler {
-	c := &console{running: r}
+	c := &adminNode{running: r}
 	r.background(c.watchLeaderAck)
 	return admin.NewHandler(c, admin.Info{
 		Config: r.options.Config, NameService: r.addresses.NameService, Broker: r.addresses.Broker, GRPC: r.addresses.GRPC, Started: r.started,
@@ -31,7 +32,7 @@ func (r *running) adminHandler() http.Handler {
 	})
 }
 
-func (c *console) watchLeaderAck(ctx context.Context) {
+func (c *adminNode) watchLeaderAck(ctx context.Context) {
 	for ctx.Err() == nil {
 		changed := c.member.Changed()
 		if v := c.member.View(); v.Serving {
@@ -47,7 +48,7 @@ func (c *console) watchLeaderAck(ctx context.Context) {
 }
 
 // View implements admin.Node.
-func (c *console) View() admin.View {
+func (c *adminNode) View() admin.View {
 	v := c.member.View()
 	view := admin.View{Serving: v.Serving, Standby: v.Standby, NotReady: v.NotReady}
 	if v.Store != nil {
@@ -65,16 +66,34 @@ func (c *console) View() admin.View {
 }
 
 // Changed implements admin.Node.
-func (c *console) Changed() <-chan struct{} { return c.member.Changed() }
+func (c *adminNode) Changed() <-chan struct{} { return c.member.Changed() }
 
 // Stopping implements admin.Node.
-func (c *console) Stopping() <-chan struct{} { return c.stopping }
+func (c *adminNode) Stopping() <-chan struct{} { return c.stopping }
 
 // DialLeader implements admin.Node.
-func (c *console) DialLeader(ctx context.Context) (net.Conn, error) {
+func (c *adminNode) DialLeader(ctx context.Context) (net.Conn, error) {
 	leader := c.member.View().Leader
 	if leader == nil {
 		return nil, errors.New("this node knows of no other that leads its group")
 	}
 	return c.peerPort.transport.Open(ctx, leader.Address, peer.Stream{Service: serviceAdmin})
+}
+
+// fromPeers marks the context of the connections that peers pass to the admin handler.
+type fromPeers struct{}
+
+func (r *running) adminBaseContext(l net.Listener) context.Context {
+	if l.Addr() == streamAddr {
+		return context.WithValue(context.Background(), fromPeers{}, true)
+	}
+	return context.Background()
+}
+
+// adminContext tells the admin handler where a connection comes from. Peers have been judged by their own port.
+func (r *running) adminContext(ctx context.Context, conn net.Conn) context.Context {
+	if ctx.Value(fromPeers{}) != nil {
+		return admin.WithOrigin(ctx, admin.Origin{Peer: true})
+	}
+	return admin.WithOrigin(ctx, admin.Origin{Judge: func() error { return r.certs.Judge(conn, certs.Web) }})
 }
