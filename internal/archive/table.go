@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	mathrand "math/rand/v2"
+	"math/big"
 	"reflect"
 	"time"
 
@@ -158,7 +158,7 @@ func (t *table) commit(ctx context.Context, change lake.Change) error {
 		} else if !errors.Is(err, lake.ErrConflict) || attempt == commitAttemptsMax {
 			return err
 		}
-		if err := sleep(ctx, mathrand.N(conflictWait*time.Duration(attempt*attempt))); err != nil {
+		if err := sleep(ctx, randomWait(conflictWait*time.Duration(attempt*attempt))); err != nil {
 			return err
 		} else if err := t.load(ctx); err != nil {
 			return err
@@ -172,6 +172,12 @@ func (t *table) commit(ctx context.Context, change lake.Change) error {
 			return err
 		}
 	}
+}
+
+// randomWait draws whole milliseconds from crypto/rand, which a simulation can seed.
+func randomWait(longest time.Duration) time.Duration {
+	millis, _ := rand.Int(rand.Reader, big.NewInt(longest.Milliseconds())) // it has no failure
+	return time.Duration(millis.Int64()) * time.Millisecond
 }
 
 func (t *table) committed(next lake.Snapshot, token string) error {

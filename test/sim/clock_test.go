@@ -33,14 +33,15 @@ type violation struct{ Kind, Text string }
 
 // The kinds of violation.
 const (
-	lost      = "lost"      // something acknowledged or delivered is gone
-	early     = "early"     // a send was answered before it met its mode
-	diverged  = "diverged"  // replicas, leaders or receipts disagree
-	stale     = "stale"     // a read went back in time
-	forgot    = "forgot"    // a sound disk lacks what its node had synced
-	exited    = "exited"    // a node gave up or panicked with no failed disk to explain it
-	stuck     = "stuck"     // the group did not recover
-	unsettled = "unsettled" // the same seed gave another trace
+	lost       = "lost"       // something acknowledged or delivered is gone
+	early      = "early"      // a send was answered before it met its mode
+	diverged   = "diverged"   // replicas, leaders or receipts disagree
+	stale      = "stale"      // a read went back in time
+	forgot     = "forgot"     // a sound disk lacks what its node had synced
+	exited     = "exited"     // a node gave up or panicked with no failed disk to explain it
+	stuck      = "stuck"      // the group did not recover
+	unarchived = "unarchived" // a visible message is not exactly one row
+	unsettled  = "unsettled"  // the same seed gave another trace
 )
 
 func (w *world) ticket() ticket {

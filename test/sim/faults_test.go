@@ -22,6 +22,9 @@ func (s *simulation) storm() {
 			faults = append(faults, s.wipeOne, s.wipeOne, s.wipeOne, s.wipeOne)
 		}
 	}
+	if s.archive != nil {
+		faults = append(faults, s.failArchive, s.failArchive)
+	}
 	switch s.layout {
 	case growing:
 		s.after(s.between(0, 3*second), s.grow)

@@ -56,7 +56,7 @@ func takesTime(r blobtest.Request) bool { return r.Kind != blobtest.Read && r.Ki
 // delayTierRequest gives a request an instant of its own, by which a leader may have been deposed.
 func (p *process) delayTierRequest(r blobtest.Request) (f blobtest.Fault) {
 	if longest := []time.Duration{2 * ms, 2 * ms, 2 * ms, 2 * ms, 20 * ms, 20 * ms, 400 * ms}; takesTime(r) {
-		f.Delay = p.until(time.Duration(p.tierRandom.Int64N(int64(longest[p.tierRandom.IntN(len(longest))]))), p.moveTicket)
+		f.Delay = p.until(time.Duration(p.moveRandom.Int64N(int64(longest[p.moveRandom.IntN(len(longest))]))), p.moveTicket)
 	}
 	return f
 }
@@ -75,7 +75,7 @@ func (p *process) judgeTierRequest(r blobtest.Request) blobtest.Fault {
 	case p.now() < l.failsUntil:
 		share = l.failing
 	}
-	fault, what := features.TierFault(r, share, p.tierRandom)
+	fault, what := features.TierFault(r, share, p.moveRandom)
 	if what != "" {
 		p.counts[what]++
 	}

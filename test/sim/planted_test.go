@@ -18,6 +18,7 @@ const (
 	skippedSync               // syncing a segment does nothing
 	wipedNodeVotes            // a wiped disk gets its old identity back, with an empty log
 	forgetfulTier             // an object is acknowledged and read back, and lost when the next comes
+	forgetfulLake             // so is a data file of the archive
 
 	fastSchedule    // what falls due is judged by a clock that runs ahead
 	unsentCheck     // a check is said to have left, and did not
@@ -48,6 +49,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{"a skipped sync", skippedSync, []string{lost, forgot}},
 		{"a wiped node that votes", wipedNodeVotes, []string{lost, diverged}},
 		{"a tier that loses what it took", forgetfulTier, []string{lost}},
+		{"an archive that loses what it took", forgetfulLake, []string{unarchived}},
 		{"a schedule that runs ahead", fastSchedule, []string{string(features.Timers)}},
 		{"a check that is counted and not sent", unsentCheck, []string{string(features.Transactions)}},
 		{"keys that are not indexed", noKeyIndex, []string{string(features.Keys)}},

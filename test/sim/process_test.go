@@ -37,7 +37,7 @@ type process struct {
 	status     replica.Status
 	book       *book
 	scanned    uint64
-	tierRandom *rand.Rand // its own, since a woken move draws from it while the event that woke it goes on
+	moveRandom *rand.Rand // its own, since a woken move draws from it while the event that woke it goes on
 	moveTicket ticket
 
 	unproposed []*send
@@ -62,7 +62,9 @@ func (m *machine) start() {
 	o.Config.KeyIndex = m.bug != noKeyIndex
 	if m.layers != nil {
 		o.OpenTier, o.ObjectBytes = p.openTier, m.layers.objectBytes
-		p.tierRandom, p.moveTicket = rand.New(rand.NewPCG(m.random.Uint64(), 0)), m.ticket()
+	}
+	if o.OpenArchive = p.openArchive; m.moves() {
+		p.moveRandom, p.moveTicket = rand.New(rand.NewPCG(m.random.Uint64(), 0)), m.ticket()
 	}
 	if m.logs {
 		o.Logger = slog.New(slog.NewTextHandler(p, &slog.HandlerOptions{ReplaceAttr: withoutTime}))
@@ -93,6 +95,9 @@ func (m *machine) start() {
 	p.every(second, 4*second, p.withStore(p.tidy))
 	if p.layers != nil {
 		p.every(10*ms, 150*ms, p.moveHistory)
+	}
+	if p.archive != nil {
+		p.every(50*ms, 500*ms, p.stepArchive)
 	}
 	if p.history != nil {
 		p.every(20*ms, 200*ms, p.runDue)
@@ -300,7 +305,7 @@ func (p *process) work(step replica.Step) {
 	r, log := p.store.Replica(), p.store.Log()
 	end, before := log.End(), r.Status()
 	p.stepping = true
-	if r.Work(step); p.layers != nil {
+	if r.Work(step); p.moves() {
 		synctest.Wait() // for a move that it has woken
 	}
 	if p.stepping = false; p.ended {

@@ -53,6 +53,9 @@ func (s *simulation) recover() {
 			err = s.agree(members)
 		}
 	}
+	if s.archive != nil {
+		s.auditArchive()
+	}
 	if s.layers != nil && s.history == nil {
 		s.expireEverything()
 	}

@@ -72,6 +72,7 @@ type simulation struct {
 
 	history          *features.History // nil in a run without the features
 	layers           *layers           // nil in a run that seals nothing
+	archive          *archive          // nil in a run that archives nothing
 	stepsOpen        int
 	drained, audited bool
 }
@@ -111,6 +112,9 @@ func (s *simulation) choose(seed uint64) {
 	if s.bug == forgetfulTier || s.bug == noBug && seed%*layersFlag == 0 {
 		s.addLayers(&c)
 	}
+	if s.bug == forgetfulLake || s.bug == noBug && seed%*archiveFlag == 0 {
+		s.addArchive(&c)
+	}
 	s.config = c
 
 	listed := s.layout.voters + s.layout.nonVoters
@@ -129,6 +133,9 @@ func (s *simulation) choose(seed uint64) {
 		}
 	}
 }
+
+// moves reports whether the run has jobs that copy history to a store, and wait for the log on the way.
+func (s *simulation) moves() bool { return s.layers != nil || s.archive != nil }
 
 func (s *simulation) setting() string {
 	c := s.config

@@ -25,6 +25,7 @@ var (
 	twiceFlag    = flag.Bool("twice", false, "run each seed twice, and compare the traces")
 	featuresFlag = flag.Float64("features", 0.3, "the share of seeds with timers, transactions, retries, pops and searches")
 	layersFlag   = flag.Uint64("layers", 4, "every nth seed seals, uploads and compacts")
+	archiveFlag  = flag.Uint64("archive", 15, "every nth seed archives its topic")
 	forFlag      = flag.Duration("for", 0, "begin no seed after this long")
 	workersFlag  = flag.Int("workers", runtime.NumCPU(), "how many processes run seeds")
 	workerFlag   = flag.Bool("worker", false, "read seeds from the standard input, and print the results as JSON")
@@ -116,8 +117,8 @@ func simulateTwice(t *testing.T, seed uint64) result {
 func report(t *testing.T, r result) {
 	t.Helper()
 	if r.Failure != nil {
-		t.Errorf("seed %d (%s): %s %s\n\treplay: go test ./test/sim -run Seeds -v -seed %d -features %v -layers %d -events",
-			r.Seed, r.Setting, r.Failure.Kind, r.Failure.Text, r.Seed, *featuresFlag, *layersFlag)
+		t.Errorf("seed %d (%s): %s %s\n\treplay: go test ./test/sim -run Seeds -v -seed %d -features %v -layers %d -archive %d -events",
+			r.Seed, r.Setting, r.Failure.Kind, r.Failure.Text, r.Seed, *featuresFlag, *layersFlag, *archiveFlag)
 	}
 }
 
@@ -205,6 +206,9 @@ func (y *tally) wanted() []string {
 	}
 	if y.counts[withLayers] >= seedsToExerciseAll/5 {
 		wanted = slices.Concat(wanted, features.LayersExercised, layersExercised)
+	}
+	if y.counts[withArchive] >= seedsToExerciseAll/15 {
+		wanted = append(wanted, archiveExercised...)
 	}
 	return wanted
 }

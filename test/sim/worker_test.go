@@ -70,7 +70,7 @@ func superviseWorker(t *testing.T, seeds <-chan uint64, results chan<- result) {
 
 func startWorker(t *testing.T) (*worker, error) {
 	w := &worker{Cmd: exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-worker",
-		fmt.Sprint("-twice=", *twiceFlag), fmt.Sprint("-features=", *featuresFlag), fmt.Sprint("-layers=", *layersFlag))}
+		fmt.Sprint("-twice=", *twiceFlag), fmt.Sprint("-features=", *featuresFlag), fmt.Sprint("-layers=", *layersFlag), fmt.Sprint("-archive=", *archiveFlag))}
 	w.Stderr = &w.complaints
 	out, err := w.StdoutPipe()
 	if err == nil {
