@@ -1,6 +1,9 @@
 package admin
 
 import (
+	"context"
+	"net"
+	"net/http"
 	"net/netip"
 	"time"
 )
@@ -26,3 +29,8 @@ func (l *loginLimits) Try(from, name string, now time.Time, right bool) time.Dur
 
 // Guessers counts those that are remembered.
 func (l *loginLimits) Guessers() int { return len(l.failures) }
+
+// DialWith has the client use another network.
+func (c *Client) DialWith(dial func(ctx context.Context, network, address string) (net.Conn, error)) {
+	c.http.Transport = &http.Transport{DialContext: dial}
+}

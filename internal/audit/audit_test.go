@@ -8,8 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/varvemq/varve/internal/disk"
+	"github.com/varvemq/varve/internal/disk/simdisk"
 )
 
 func must[T any](value T, err error) T {
@@ -116,4 +119,26 @@ func TestAFailedSyncIsLogged(t *testing.T) {
 	if got := strings.Count(logged.String(), "cannot sync"); got != 2 {
 		t.Errorf("%d failures were logged, not 2: %s", got, &logged)
 	}
+}
+
+func TestAnEventOutlivesAKillAtOnceAndAPowerCutAfterASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := simdisk.New(1)
+		openOn := func(d *simdisk.Disk) *Log { return Open(d, "/store", "n0", 1<<20, slog.New(slog.DiscardHandler)) }
+		count := func(d *simdisk.Disk) int { return len(must(openOn(d).Read(Query{Max: EventsMax})).Events) }
+		l := openOn(d)
+		defer l.Close()
+		for recorded := 20; recorded <= 40; recorded += 20 {
+			for range 20 { // later ones must not put the first one's sync off
+				l.Record(Event{Outcome: Done, Detail: strings.Repeat("d", 1000)})
+				time.Sleep(time.Second / 20)
+			}
+			if synctest.Wait(); count(d.AfterPowerLoss()) != recorded {
+				t.Fatalf("a power cut leaves fewer than %d events", recorded)
+			}
+		}
+		if l.Record(Event{Outcome: Refused}); count(d.AfterKill()) != 41 {
+			t.Error("a kill loses the last event")
+		}
+	})
 }

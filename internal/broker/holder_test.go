@@ -1,11 +1,14 @@
 package broker_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/varvemq/varve/internal/broker"
+	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/message"
 )
 
 // holding is a consumer whose leases are renewed, and which has popped the messages a and b.
@@ -88,4 +91,39 @@ func TestHolder(t *testing.T) {
 		h.pass(time.Second)
 		h.pops(popOf(second, 2), "b")
 	})
+}
+
+func TestRenewedLeasesAreLimitedForAConsumerAndInAll(t *testing.T) {
+	t.Parallel()
+	r, all := start(t, func(c *config.Config) { c.RenewedLease = time.Hour }), new(broker.Holdings)
+	items := slices.Repeat([]message.BatchItem{{Body: []byte("x")}}, 1<<15+16)
+	for range 2 {
+		r.ok(errOf(r.SendAndWait(newBatch(orders, items...))))
+	}
+	var last broker.Delivery
+	pop := func(h *broker.Holder, count int) error {
+		request := popOf(orders, count)
+		result, err := h.Pop(t.Context(), request)
+		defer result.Release()
+		if err == nil {
+			r.equal("messages", len(result.Messages), count)
+			last = result.Delivery(&request, 0)
+		}
+		return err
+	}
+	greedy, other := r.NewHolder(all), r.NewHolder(all)
+	defer greedy.Close()
+	defer other.Close()
+	for range 65_536 / 32 {
+		r.ok(pop(greedy, 32))
+	}
+	r.refused(pop(greedy, 1), broker.Busy, "may hold 65536")
+	greedy.Forget(last)
+	r.ok(pop(greedy, 1))
+
+	all.Add(524_288 - 65_536 - 1)
+	r.ok(pop(other, 1))
+	r.refused(pop(other, 1), broker.Busy, "all of them 524288")
+	greedy.Close()
+	r.ok(pop(other, 1))
 }

@@ -1,6 +1,8 @@
 package broker_test
 
 import (
+	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -8,6 +10,7 @@ import (
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/message"
+	"github.com/varvemq/varve/internal/object"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
 )
@@ -165,6 +168,32 @@ func TestASearchThatIsCutShortSaysSo(t *testing.T) {
 		r.finds(broker.KeyQuery{Key: "k", To: epoch}, "wanted")
 		r.finds(broker.KeyQuery{Key: "k", Max: 5000}, strings.Repeat("x ", broker.KeyHitsMax-1)+"x")
 	})
+}
+
+func TestASearchLooksInto8192SealedObjects(t *testing.T) {
+	t.Parallel()
+	const objects = 8193
+	r := start(t)
+	for _, key := range []string{"oldest", "second"} {
+		r.send(orders, key, "KEYS", key+" both")
+		r.advance(time.Second)
+	}
+	r.ok(errOf(r.SendAndWait(newBatch(orders, slices.Repeat([]message.BatchItem{{Body: []byte("x"), Properties: properties("KEYS", "k")}}, objects-2)...))))
+	r.advance(time.Second)
+	mover, q := r.store.Mover(), state.QueueKey{Topic: r.store.State().Topic("orders").ID}
+	packer := mover.NewPacker(func(data []byte, footer *object.Footer) error { return mover.AddCold(t.Context(), data, footer) })
+	for offset := range int64(objects) {
+		r.ok(errors.Join(packer.Pack(t.Context(), []state.Span{{Queue: q, From: offset, To: offset + 1}}), packer.Close()))
+	}
+	r.ok(errors.Join(r.SealBelow(r.millis.Load()), r.store.State().Unindex([]state.Span{{Queue: q, To: objects}})))
+
+	r.finds(broker.KeyQuery{Key: "both", From: epoch + 1}, "second") // which leaves out one object
+	for key, want := range map[string]string{"both": "second", "oldest": ""} {
+		got, err := r.search(broker.KeyQuery{Key: key})
+		r.refused(err, broker.Invalid, "8192 sealed objects")
+		r.equal("found by "+key, got, want)
+	}
+	r.finds(broker.KeyQuery{Key: "oldest", To: epoch}, "oldest")
 }
 
 func TestSearchesThatCannotBeServedAreRefused(t *testing.T) {

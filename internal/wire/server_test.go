@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -107,6 +108,29 @@ func TestOversizedBodyIsAnsweredWithoutBeingBuffered(t *testing.T) {
 
 func TestIdleConnectionIsClosed(t *testing.T) {
 	requireClosed(t, start(t, Limits{IdleTime: 20 * time.Millisecond}).dial())
+}
+
+func TestAFrameHas30SecondsHoweverOftenItsBytesCome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		x, frame := newFixture(t, Limits{}), requests(codePing, 1)
+		conn, served := net.Pipe()
+		defer conn.Close()
+		x.ServeConn(served)
+		dribble := func(total time.Duration) {
+			for i := range 10 {
+				write(t, conn, frame[i:i+1])
+				time.Sleep(total / 10)
+			}
+		}
+		dribble(30*time.Second - time.Millisecond)
+		write(t, conn, frame[10:])
+		readFrame(t, conn)
+		dribble(30 * time.Second)
+		synctest.Wait()
+		if _, err := conn.Write(frame[10:]); err == nil || !strings.Contains(x.logText(), "still incomplete after 30s") {
+			t.Errorf("the rest gets %v, and the log has %q", err, x.logText())
+		}
+	})
 }
 
 func TestHalfClosedClientStillGetsItsReplies(t *testing.T) {

@@ -63,9 +63,7 @@ func TestEachStatedLimitIsAccountedFor(t *testing.T) {
 	for line := range strings.Lines(string(ledger)) {
 		row, names, _ := strings.Cut(line, " => ")
 		for _, name := range strings.Fields(names) {
-			if accounted[row] = true; name == "none" {
-				t.Logf("no test: %s", row)
-			} else if !tests[name] {
+			if accounted[row] = true; !tests[name] {
 				t.Errorf("there is no test %s for %s", name, row)
 			}
 		}

@@ -10,3 +10,9 @@ func (r *Reconciler) AddFilesUpTo(files int) { r.limits.planFiles = files }
 
 // RereadEvery sets the scheduled runs that it takes to read every file again.
 func (r *Reconciler) RereadEvery(runs uint64) { r.limits.rereadRuns = runs }
+
+// BadFilesUpTo sets the bad files beyond which there is no verdict, and returns how many they were.
+func (r *Reconciler) BadFilesUpTo(files int) (before int) {
+	before, r.limits.badFiles = r.limits.badFiles, files
+	return before
+}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 )
 
@@ -34,5 +35,22 @@ func TestTheSorterMergesItsRuns(t *testing.T) {
 	full = errors.New("no room")
 	if err := errors.Join(s.add([keyBytes]byte{}, make([]byte, 900)), s.add([keyBytes]byte{}, make([]byte, 900))); !errors.Is(err, full) {
 		t.Errorf("got %v on a full disk", err)
+	}
+}
+
+// Each record here is a run, and stands for one of runBytesMax.
+func TestAReplayOfOver32GiBIsRefusedBeforeAnyIsSent(t *testing.T) {
+	const runs = 32 << 30 / runBytesMax
+	s := &sorter{dir: t.TempDir(), runBytes: headBytes, hasRoom: func() error { return nil }}
+	defer s.close()
+	for range runs + 1 { // the last waits in memory
+		if err := s.add([keyBytes]byte{}, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.runBytes = runBytesMax
+	err := s.each(func([keyBytes]byte, []byte) error { return errors.New("a record is visited") })
+	if len(s.runs) != runs || err == nil || !strings.Contains(err.Error(), "over 32 GiB") {
+		t.Errorf("after %d runs: %v", len(s.runs), err)
 	}
 }
