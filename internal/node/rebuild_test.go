@@ -105,6 +105,26 @@ func TestLostOrDamagedIndexIsRebuiltUnaided(t *testing.T) {
 	}
 }
 
+// Parts that start after the index has opened read from it too, and may be the first to meet the damage.
+func TestNoDamagedBlockOfTheIndexStopsTheStart(t *testing.T) {
+	original := start(t)
+	original.live()
+	original.ok(original.Checkpoint())
+	original.stop()
+	for _, table := range original.glob(original.path("state"), "*.sst") {
+		for at := 0; at < len(original.read(table)); at += 250 {
+			r := newRig(t)
+			r.crash(original.sim.AfterKill())
+			r.flip(table, at)
+			if err := r.open(); err != nil {
+				t.Fatalf("with byte %d of %s flipped: %v", at, table, err)
+			}
+			_ = r.Close() // it may meet the damage
+			r.Store = nil
+		}
+	}
+}
+
 func TestIndexIsRebuiltFromTheLogAlone(t *testing.T) {
 	r := start(t)
 	r.live()

@@ -93,9 +93,20 @@ func newStore(o Options, identity replica.Identity, h hooks) *Store {
 
 // openStore opens the store in a directory that the caller has locked.
 func openStore(ctx context.Context, o Options, identity replica.Identity, h hooks) (*Store, error) {
+	s, err := tryToOpen(ctx, o, identity, h)
+	if errors.Is(err, state.ErrDamaged) { // a part that starts after the index has met it, and the index is now condemned
+		o.Logger.Error("restarting the store to mend it", "error", err)
+		s, err = tryToOpen(ctx, o, identity, h)
+	}
+	return s, err
+}
+
+func tryToOpen(ctx context.Context, o Options, identity replica.Identity, h hooks) (*Store, error) {
 	s := newStore(o, identity, h)
 	if err := s.open(ctx); err != nil {
-		s.fail(err)
+		if s.fail(err); s.Broker != nil {
+			s.Broker.Fail(s.failure)
+		}
 		_ = s.closeParts()    // they repeat err
 		return nil, s.failure // the first cause, of which err may be only an echo
 	}
