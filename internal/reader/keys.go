@@ -104,10 +104,12 @@ func (s *keySearch) searchSealed() error {
 	objects, err := s.objects()
 	for searched := 0; err == nil && s.more && len(objects)+len(s.leads) > 0; {
 		switch {
-		case searched >= searchedObjectsMax || s.dated >= datedMax || len(s.leads) >= leadsMax:
+		case s.dated >= datedMax || len(s.leads) >= leadsMax:
 			return ErrSearchCut
 		case len(s.leads) > 0 && (len(objects) == 0 || s.leads[0].Time > objects[0].LastTime):
 			s.follow(heap.Pop(&s.leads).(lead))
+		case searched >= searchedObjectsMax:
+			return ErrSearchCut
 		default:
 			wave := objects[:min(len(objects), searchedAtOnce)]
 			objects, searched = objects[len(wave):], searched+len(wave)
