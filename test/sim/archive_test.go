@@ -137,20 +137,26 @@ func (p *process) stepArchive() {
 	if p.settle(); p.store == nil || !p.serving() {
 		return
 	}
-	job, early := p.store.Archive(), !p.calm && p.chance(0.1)
+	job, early := p.store.Archive(), p.chance(0.1)
 	p.oneAtATime(func() {
 		before := job.Status()
 		err := p.request(func() (err error) {
-			if early {
+			switch {
+			case early && p.calm: // a real job's pauses follow the monotonic clock, but here they grow when the clock jumps back
+				return job.Flush(p.ctx, topic)
+			case early:
 				return job.Tend(p.ctx, topic)
 			}
 			_, err = job.Step(p.ctx)
 			return err
 		})
+		if p.ended { // which of its closing parts has ended the call, and when, is not the seed's to decide
+			return
+		}
 		if p.note("%v: archives; failed: %t", p, err != nil); err != nil && p.logs {
 			p.note("%v: log: %v", p, err)
 		}
-		if after := job.Status(); !p.ended && len(before) > 0 && len(after) > 0 {
+		if after := job.Status(); len(before) > 0 && len(after) > 0 {
 			p.counts["archive: commits"] += int(after[0].Commits - before[0].Commits)
 			p.counts["archive: merged files"] += int(after[0].MergedFiles - before[0].MergedFiles)
 		}
