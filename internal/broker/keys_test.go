@@ -174,6 +174,8 @@ func TestASearchLooksInto8192SealedObjects(t *testing.T) {
 	t.Parallel()
 	const objects = 8193
 	r := start(t)
+	r.manualLayers = true
+	r.restart()
 	for _, key := range []string{"oldest", "second"} {
 		r.send(orders, key, "KEYS", key+" both")
 		r.advance(time.Second)

@@ -38,6 +38,8 @@ type rig struct {
 	disk   *simdisk.Disk
 	store  *node.Store
 	millis atomic.Int64
+	// manualLayers keeps the next start from sealing and merging by itself.
+	manualLayers bool
 	// interrupt, if set, runs once, when the broker next reads the clock.
 	interrupt atomic.Pointer[func()]
 }
@@ -60,7 +62,7 @@ func start(t *testing.T, adjust ...func(*config.Config)) *rig {
 
 func (r *rig) open() {
 	r.t.Helper()
-	store, err := node.OpenStore(r.t.Context(), node.Options{Config: r.config, FS: r.disk, Now: r.clock})
+	store, err := node.OpenStore(r.t.Context(), node.Options{Config: r.config, FS: r.disk, Now: r.clock, ManualLayers: r.manualLayers})
 	r.ok(err)
 	r.store, r.Broker = store, store.Broker
 }

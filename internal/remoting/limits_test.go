@@ -21,6 +21,7 @@ import (
 func withRoutes(t *testing.T, routes remoting.Routes, test func(t *testing.T, connect func() *client)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(time.Minute) }) // for the lanes, which linger
 		o := node.Options{Config: config.Default(), FS: simdisk.New(1)}
 		o.Config.RootDir, o.Config.SegmentBytes = "/store", 1<<20
 		store, err := node.OpenStore(t.Context(), o)

@@ -58,7 +58,7 @@ func TestWhileATableIsVerifiedOtherWorkWaitsAndItGrowsUnmerged(t *testing.T) {
 func (r *rig) listAbsent(from, to int) {
 	like, files := r.table.List()[0], []lake.File(nil)
 	for i := from; i < to; i++ {
-		files = append(files, lake.File{Name: fmt.Sprintf("%s/absent-%d.parquet", lake.DataDir, i), Size: 100, Rows: 1, Partition: like.Partition})
+		files = append(files, lake.File{Name: fmt.Sprintf("%s/absent-%d.parquet", lake.DataDir, i), Size: 100, Rows: 1, Partition: like.Partition, Stats: like.Stats})
 	}
 	r.table.Swap(files)
 }

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/disk/simdisk"
@@ -32,9 +33,10 @@ type Piped struct {
 	Pipes
 }
 
-// StartPiped is Start for such a node. adjust, if not nil, may change its options.
+// StartPiped is Start for such a node, inside a bubble. adjust, if not nil, may change its options.
 func StartPiped(t testing.TB, adjust func(*node.Options)) *Piped {
 	t.Helper()
+	t.Cleanup(func() { time.Sleep(time.Minute) }) // for goroutines that linger in case more work comes
 	p := &Piped{Node: New(t, func(c *config.Config) { c.RootDir, c.SegmentBytes = "/store", 8<<20 })}
 	fs := simdisk.New(1)
 	p.Adjust = func(o *node.Options) {
