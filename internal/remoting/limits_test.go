@@ -77,7 +77,7 @@ func TestTheProgressOfAllGroupsIsRefusedOver15MiB(t *testing.T) {
 	grow := func(queues int) {
 		c.ok(wire.CodePutTopic, topicFields(topic, fields{"readQueueNums": fmt.Sprint(queues)}), "")
 	}
-	const queues = 42_000
+	const queues = 42_300
 	grow(queues)
 	c.ok(wire.CodeCommitPosition, queueFields(fields{"topic": topic, "commitOffset": "0"}), "")
 	size := len(c.ok(wire.CodeAllGroupStats, nil, "").Body)

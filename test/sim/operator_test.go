@@ -135,7 +135,7 @@ func (s *simulation) insist(what string, where func() *process, call func(contex
 
 // takeOver loses all but one node, for a while or for good, and promotes that one.
 func (s *simulation) takeOver() {
-	if s.layers != nil && !s.layers.keepsObjects {
+	if s.layers != nil && !s.layers.keepsObjects || s.archive != nil && s.archive.logged {
 		return
 	}
 	s.review()
