@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	calmTime    = 3 * time.Second
-	calmWaitMax = time.Minute
-	stallMin    = 40 * time.Millisecond
+	calmTime      = 3 * time.Second
+	calmWaitMax   = time.Minute
+	shortestStall = 40 * time.Millisecond
 )
 
 // awaitCalm waits until the disk has gone for a while without a stall, so that no broker pays for the one before it.
@@ -35,7 +35,7 @@ func (w workspace) awaitCalm(ctx context.Context, opts options) (err error) {
 		_, err := probe.WriteAt([]byte{1}, 0)
 		if err := errors.Join(err, probe.Sync(), sleep(ctx, pollInterval)); err != nil {
 			return err
-		} else if time.Since(asked) >= stallMin {
+		} else if time.Since(asked) >= shortestStall {
 			stalled = time.Now()
 		}
 	}

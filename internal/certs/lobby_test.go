@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -24,7 +25,7 @@ func TestTheOldestHandshakeMakesWayOnlyAtTheLimit(t *testing.T) {
 			conn, others[i] = net.Pipe()
 			k.lobby.Enter(conn)
 		}
-		if _, err := others[0].Read(nil); err != io.EOF || time.Since(began) != 2*time.Second {
+		if _, err := others[0].Read(nil); !errors.Is(err, io.EOF) || time.Since(began) != 2*time.Second {
 			t.Errorf("after %v the oldest has %v", time.Since(began), err)
 		}
 	})

@@ -165,7 +165,7 @@ func (s *site) live(afterSealing func()) {
 	s.finish(s.Mover().Compact)
 	q := s.State().Bounds(state.QueueKey{Topic: s.State().Topic("orders").ID})
 	cold, _, err := s.State().PieceAfter(state.Cold, state.QueueKey{Topic: s.State().Topic("orders").ID}, 0)
-	if ok(s.t, err); !(q.Min < cold.From && cold.From < q.Hot && q.Hot < q.Max) {
+	if ok(s.t, err); q.Min >= cold.From || cold.From >= q.Hot || q.Hot >= q.Max {
 		s.t.Fatalf("a layer has no message of its own: the cold one starts at %d in %+v", cold.From, q)
 	}
 }
