@@ -21,8 +21,9 @@ type Command func(home string) (*exec.Cmd, error)
 
 // The libraries of the classic protocol, and the gRPC SDKs, which test/sdk/install must have installed.
 var (
-	Go           Command = func(home string) (*exec.Cmd, error) { return program(home, filepath.Join(isolate.WorkDir, "godriver")) }
-	Java4, Java5         = classicJava("v4"), classicJava("v5")
+	Go    Command = func(home string) (*exec.Cmd, error) { return program(home, filepath.Join(isolate.WorkDir, "godriver")) }
+	Java4         = classicJava("v4")
+	Java5         = classicJava("v5")
 
 	JavaSDK Command = func(home string) (*exec.Cmd, error) { return driver.Java(inSDK("java"), home, "interop.Sdk") }
 	Python  Command = func(home string) (*exec.Cmd, error) {
