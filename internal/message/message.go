@@ -150,6 +150,38 @@ func (m *Message) Decode(src []byte) (rest []byte, err error) {
 	return r.rest, nil
 }
 
+// Skim returns the size, offset and store time of the first message in src. The size is 0 exactly when Decode would fail.
+func Skim(src []byte) (size int, offset, storeTime int64) {
+	if len(src) < fixedBytes {
+		return 0, 0, 0
+	}
+	be := binary.BigEndian
+	declared, magic, sysFlag := int64(be.Uint32(src)), be.Uint32(src[4:]), be.Uint32(src[36:])
+	timeAt, bodyAt := int64(56), int64(88)
+	if sysFlag&flagBornIPv6 != 0 {
+		timeAt, bodyAt = timeAt+ipv6ExtraBytes, bodyAt+ipv6ExtraBytes
+	}
+	if sysFlag&flagStoreIPv6 != 0 {
+		bodyAt += ipv6ExtraBytes
+	}
+	if declared > int64(len(src)) || bodyAt > declared || magic != magicShortTopic && magic != magicLongTopic {
+		return 0, 0, 0
+	}
+	at := bodyAt + int64(be.Uint32(src[bodyAt-4:]))
+	switch {
+	case at+2 > declared:
+		return 0, 0, 0
+	case magic == magicLongTopic:
+		at += 2 + int64(be.Uint16(src[at:]))
+	default:
+		at += 1 + int64(src[at])
+	}
+	if at+2 > declared || at+2+int64(be.Uint16(src[at:])) != declared {
+		return 0, 0, 0
+	}
+	return int(declared), int64(be.Uint64(src[20:])), int64(be.Uint64(src[timeAt:]))
+}
+
 // Locate returns the queue and offset in an encoded message, without decoding the rest.
 func Locate(encoded []byte) (queue int32, offset int64) {
 	if len(encoded) < fixedBytes {

@@ -74,19 +74,20 @@ func (b *Block) Inflate(room *Room, stored []byte) (Messages, error) {
 	}
 	room.raw = slices.Grow(room.raw[:0], int(b.RawBytes+overrun))
 	room.all = slices.Grow(room.all[:0], int(min(b.Count, b.RawBytes/64)))
+	// Another core has read the room last. One sweep wins its cache lines back sooner than the decoder's scattered writes do.
+	clear(room.raw[:b.RawBytes])
+	clear(room.all[:cap(room.all)])
 	raw, err := decoder.DecodeAll(stored, room.raw)
 	if err != nil || int64(len(raw)) != b.RawBytes {
 		return nil, damaged("the block at byte %d does not inflate to its %d bytes: %v", b.Pos, b.RawBytes, err)
 	}
 	all, next := room.all, b.From
-	var m message.Message
 	for len(raw) > 0 {
-		rest, err := m.Decode(raw)
-		if err != nil || m.Offset < next || m.Offset >= b.To {
+		size, offset, time := message.Skim(raw)
+		if size == 0 || offset < next || offset >= b.To {
 			return nil, damaged("the block at byte %d has a malformed or misplaced message after offset %d", b.Pos, next-1)
 		}
-		size := len(raw) - len(rest)
-		all, raw, next = append(all, Message{m.Offset, m.StoreTime, raw[:size]}), rest, m.Offset+1
+		all, raw, next = append(all, Message{offset, time, raw[:size]}), raw[size:], offset+1
 	}
 	if int64(len(all)) != b.Count {
 		return nil, damaged("the block at byte %d has %d messages, not %d", b.Pos, len(all), b.Count)

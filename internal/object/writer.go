@@ -63,7 +63,8 @@ func (w *Writer) Add(q Queue, from int64, encoded []byte) (next int64, err error
 	} else if m.Offset < from {
 		return from, damaged("offset %d comes after offset %d", m.Offset, from-1)
 	}
-	if w.BlockMillis > 0 && w.open.Count > 0 && m.StoreTime-w.open.FirstTime > w.BlockMillis {
+	// A block that ran a little over would end in a tiny zstd block, whose tables take as long to read as a full one's.
+	if w.open.Count > 0 && (len(w.raw)+len(encoded) > w.limits.BlockBytes || w.BlockMillis > 0 && m.StoreTime-w.open.FirstTime > w.BlockMillis) {
 		w.closeBlock()
 	}
 	w.Cover(q, from, m.Offset+1)
