@@ -43,15 +43,30 @@ func (s *Sealed) runOpener() {
 	for ; ; idle.Reset(openerLinger) {
 		select {
 		case after := <-s.openers.after:
-			if next := s.unreadAfter(after); next != nil { // on a busy machine the reader may have got there first
-				if o, err := s.open(next); err == nil { // the read itself will report it
-					o.release()
-				}
-			}
+			s.openAfter(after)
 		case <-idle.C:
 			return
 		case <-s.ctx.Done():
 			return
+		}
+	}
+}
+
+// openOneAhead takes one of the openers' jobs, and reports whether there was any.
+func (s *Sealed) openOneAhead() bool {
+	select {
+	case after := <-s.openers.after:
+		s.openAfter(after)
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Sealed) openAfter(b *cached) {
+	if next := s.unreadAfter(b); next != nil && next.opening.TryLock() { // its reader may have got there first
+		if o, err := s.openLocked(next); err == nil { // the read itself will report it
+			o.release()
 		}
 	}
 }

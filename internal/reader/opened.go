@@ -3,6 +3,7 @@ package reader
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/varvemq/varve/internal/object"
 )
@@ -33,7 +34,18 @@ func (o *opened) release() {
 
 // open returns a block that has arrived, inflated. The caller must release it.
 func (s *Sealed) open(b *cached) (*opened, error) {
-	b.opening.Lock()
+	for !b.opening.TryLock() {
+		// Another goroutine is inflating it. Unless sends have a use for this processor, waiting would leave it idle.
+		if s.yielding.besideWrites(time.Now()) || !s.openOneAhead() {
+			b.opening.Lock()
+			break
+		}
+	}
+	return s.openLocked(b)
+}
+
+// openLocked unlocks b.opening.
+func (s *Sealed) openLocked(b *cached) (*opened, error) {
 	defer b.opening.Unlock()
 	if o := s.openedOf(b); o != nil {
 		return o, nil
