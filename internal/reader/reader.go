@@ -169,6 +169,12 @@ func (r *Reader) stepHot(s *scan) error {
 	}
 	held := pinning{into: s.into}
 	defer held.handOver() // also after a fault
+	if unfiltered && n > prefetchAhead {
+		_, _ = r.hot.frame(s.Queue, s.Next, window[0], &held) // only for its pin; loading it will meet any error
+		for _, e := range window[:prefetchAhead] {
+			held.prefetch(e)
+		}
+	}
 	for i := 0; i < n && !s.full && err == nil; i++ {
 		switch s.loading = window[i]; {
 		case s.skips(s.loading.Time) || s.Filter != nil && !s.Filter.MayMatch(s.loading.TagHash):

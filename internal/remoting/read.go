@@ -10,7 +10,7 @@ import (
 
 // gatherBytesMax is how much the read lane collects for one write. With more, the client would stand idle while the
 // lane gathers, and the lane while the client reads.
-const gatherBytesMax = 256 << 10
+const gatherBytesMax = 512 << 10
 
 // read is a job of the read lane: a pull, a query, or the mark that nothing more will be asked.
 type read struct {

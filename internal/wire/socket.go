@@ -42,7 +42,7 @@ func newSocket(conn net.Conn) *socket {
 		if len(s.parts) == 1 {
 			s.written, s.err = unix.Write(int(fd), s.parts[0])
 		} else {
-			s.written, s.err = unix.Writev(int(fd), s.parts)
+			s.written, s.err = writev(fd, s.parts)
 		}
 		return true // false would wait for the socket to drain
 	}
