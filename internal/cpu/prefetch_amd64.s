@@ -8,7 +8,7 @@ TEXT ·Prefetch(SB), NOSPLIT, $0-24
 	ANDQ $-64, SI
 
 line:
-	PREFETCHT0 (SI)
+	PREFETCHT1 (SI)
 	ADDQ       $64, SI
 	CMPQ       SI, DI
 	JB         line

@@ -10,7 +10,7 @@ import (
 // ten messages. So the index is read ahead, into a table of at most aheadSlots * aheadEntries * 24 bytes.
 const (
 	aheadSlots   = 256
-	aheadEntries = 1024
+	aheadEntries = 2048
 	// Nearer to its end, a queue's entries are in memory or in one chunk.
 	aheadEntriesMin = 512
 )
