@@ -74,9 +74,6 @@ func (b *Block) Inflate(room *Room, stored []byte) (Messages, error) {
 	}
 	room.raw = slices.Grow(room.raw[:0], int(b.RawBytes+overrun))
 	room.all = slices.Grow(room.all[:0], int(min(b.Count, b.RawBytes/64)))
-	// Another core has read the room last. One sweep wins its cache lines back sooner than the decoder's scattered writes do.
-	clear(room.raw[:b.RawBytes])
-	clear(room.all[:cap(room.all)])
 	raw, err := decoder.DecodeAll(stored, room.raw)
 	if err != nil || int64(len(raw)) != b.RawBytes {
 		return nil, damaged("the block at byte %d does not inflate to its %d bytes: %v", b.Pos, b.RawBytes, err)
