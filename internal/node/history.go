@@ -71,6 +71,12 @@ func (s *Store) SealedHealth() (h heal.SealedHealth) {
 	return h
 }
 
+// filling reports whether the peers may yet supply sealed history that the store lacks.
+func (s *Store) filling() bool {
+	m := s.healing.menders.Load()
+	return m == nil || !m.filler.Health().Whole
+}
+
 // complete reports whether the store needs no other copy of its history. One that is merely Whole may have given up.
 func (s *Store) complete() bool {
 	h := s.SealedHealth()

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"path"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/disk"
 	"github.com/varvemq/varve/internal/heal"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
@@ -195,6 +197,9 @@ func TestALeaderThatLacksHistoryExpiresNoneOfItAndPassesTheLeadOn(t *testing.T) 
 		if offset, err := lacking.member.Store().Reader().Cutoff(queue, justAfterTheFirst); offset != 0 || err != nil {
 			t.Fatalf("messages that it has never seen are overdue up to %d: %v", offset, err)
 		}
+		if err := lacking.readFirst(queue); !errors.Is(err, reader.ErrAwaited) || errors.Is(err, disk.ErrCorrupt) {
+			t.Fatalf("a message that a peer still has gives %v", err)
+		}
 		g.nodes[2].start()
 		g.await("the whole node leads", func() bool { return g.leader() == g.nodes[2] })
 		if lacking.sealed().Whole {
@@ -204,6 +209,13 @@ func TestALeaderThatLacksHistoryExpiresNoneOfItAndPassesTheLeadOn(t *testing.T) 
 			n.awaitOwnCopy(bodies)
 		}
 	})
+}
+
+func (n *groupNode) readFirst(q state.QueueKey) error {
+	var batch reader.Batch
+	defer batch.Release()
+	_, err := n.member.Store().Reader().Read(reader.Query{Queue: q, MessagesMax: 1, BytesMax: 1 << 20}, &batch)
+	return err
 }
 
 func TestAGapThatNoPeerCanFillIsReportedAndBlocksNobody(t *testing.T) {

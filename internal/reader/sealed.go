@@ -29,6 +29,14 @@ var fetchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // ErrUnreachable marks a failure of a layer's store, which says nothing about the data.
 var ErrUnreachable = errors.New("the store does not answer")
 
+// ErrAwaited is a gap that a peer may yet fill. It matches ErrUnreachable, so that nobody gives the messages up.
+var ErrAwaited error = awaited{}
+
+type awaited struct{}
+
+func (awaited) Error() string { return "this node has yet to get the message from its peers" }
+func (awaited) Unwrap() error { return ErrUnreachable }
+
 // Fetching says that an impatient read needs a block that is on its way. Read again once Done is closed.
 type Fetching struct{ Done <-chan struct{} }
 
@@ -61,6 +69,8 @@ type SealedOptions struct {
 	Inline bool
 	// Damaged is told of each object that a read finds damaged or missing. It must not block.
 	Damaged func(*ObjectError)
+	// Filling, if not nil, reports whether peers may yet supply what is in no layer.
+	Filling func() bool
 	// Used, if not nil, is told of each request that has needed the tier. It must not block.
 	Used func(Use, Trace)
 }
@@ -241,6 +251,8 @@ func (s *Sealed) Blame(l state.Layer, id state.ObjectID, cause error) error {
 func (s *Sealed) missing(q state.QueueKey, offset int64) error {
 	if piece, found, _ := s.State.PieceAfter(state.Tier, q, offset); found && piece.From <= offset && s.Level == config.ReadNever {
 		return fmt.Errorf("%w: the message is only in the tier, and tieredStorageLevel is %s", ErrUnreachable, s.Level)
+	} else if s.Filling != nil && s.Filling() {
+		return ErrAwaited
 	}
 	return fmt.Errorf("%w: no layer has the message: its cold object is lost, or it was damaged before it was sealed", disk.ErrCorrupt)
 }

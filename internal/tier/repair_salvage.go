@@ -29,7 +29,8 @@ func (p *Packer) salvage(ctx context.Context, spans []state.Span, patience time.
 		if errors.Is(cause, state.ErrDamaged) || !object.IsDamage(cause) && !errors.Is(cause, reader.ErrUnreachable) {
 			return offset, cause
 		}
-		unsure = unsure || !object.IsDamage(cause)
+		// Nodes that all lack the same gap must not wait for one another.
+		unsure = unsure || !object.IsDamage(cause) && !errors.Is(cause, reader.ErrAwaited)
 		return p.mover.nextChance(q, offset)
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)

@@ -54,7 +54,7 @@ func (p *process) observe() {
 	case 0:
 		p.count("elections", p)
 		p.book.leaders[term], p.book.term = id.Node, max(p.book.term, term)
-		p.audit(p.harm != nil)
+		p.audit(p.harm != nil || p.storeWithGaps() != nil) // it is audited again once it is whole
 	default:
 		p.fail(diverged, "%v is the second node to serve term %d", p, term)
 	}
