@@ -35,7 +35,9 @@ type memberHealing struct {
 
 	mu     sync.Mutex // guards what follows
 	health Health
-	mended []commitlog.DamageError // while the store was closed, and not yet reported
+	// digested is the lineage that the digests are of. Another has other entries at the same indexes.
+	digested uint64
+	mended   []commitlog.DamageError // while the store was closed, and not yet reported
 }
 
 type storeHealing struct {
@@ -55,10 +57,14 @@ type storeHealing struct {
 	auditor  *heal.Auditor
 }
 
-func (m *Member) health() Health {
+func (m *Member) health(lineage uint64) Health {
 	m.healing.mu.Lock()
 	defer m.healing.mu.Unlock()
-	return m.healing.health
+	health := m.healing.health
+	if m.healing.digested != lineage {
+		health.Digests = nil
+	}
+	return health
 }
 
 // changeHealth's change must replace, and never alter, what a Health points to.
@@ -189,7 +195,11 @@ func (m *Member) Scrub(ctx context.Context) {
 	budget := max(1, o.Config.ScrubRate/int64(time.Second/TendInterval))
 	h.auditor.Step(budget)
 	_ = store.must(h.scrubber.Step(ctx, budget, followersFirst(m.kin()))) // Tend finds the store failed
-	m.changeHealth(func(health *Health) { h.scrubber.Report(health); h.auditor.Report(health) })
+	m.changeHealth(func(health *Health) {
+		h.scrubber.Report(health)
+		h.auditor.Report(health)
+		m.healing.digested = store.identity.Lineage
+	})
 	if o.Manual {
 		if _, err := store.Heal(ctx); err != nil {
 			o.Logger.Warn("the sealed layers cannot be mended yet", "error", err)
@@ -213,7 +223,7 @@ func (m *Member) compareHealth(store *Store) {
 		store.mu.Unlock()
 	}
 
-	own, others := m.health(), m.others()
+	own, others := m.health(store.identity.Lineage), m.others()
 	for _, p := range m.kin() {
 		if finding := h.verdicts.Compare(own.Digests, p.Name, p.Health.Digests); finding != "" {
 			m.options.Logger.Error(finding)

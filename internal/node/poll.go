@@ -48,7 +48,7 @@ type PeerStatus struct {
 
 // Status returns what this node tells its peers.
 func (m *Member) Status() PeerStatus {
-	s := PeerStatus{Listed: m.options.Config.Peers, Ack: m.options.Config.Ack, InSyncMin: m.options.Config.InSyncMin, Health: m.health()}
+	s := PeerStatus{Listed: m.options.Config.Peers, Ack: m.options.Config.Ack, InSyncMin: m.options.Config.InSyncMin}
 	s.Name, s.Address = m.Self()
 	m.mu.Lock()
 	store := m.store
@@ -58,6 +58,7 @@ func (m *Member) Status() PeerStatus {
 		s.Identity.Node = m.nextID
 	}
 	m.mu.Unlock()
+	s.Health = m.health(s.Identity.Lineage)
 	if s.Open = store != nil && store.err() == nil; s.Open {
 		s.Replica, s.Health.Sealed = store.replica.Status(), store.SealedHealth()
 		s.Held = s.Replica.Last > 0
