@@ -193,10 +193,14 @@ func (p *process) auditLayers(mayBeDamaged bool) {
 
 // expireEverything moves the clocks past every retention, and waits for all sealed objects to go.
 func (s *simulation) expireEverything() {
-	for _, m := range s.machines {
-		m.skew = time.Until(s.ledger.latestClock) + 2*s.config.Retention + time.Hour
-	}
+	jumpAt := s.now()
 	for deadline := s.now() + recoveryPatience; !s.over; s.sleep(300 * ms) {
+		if s.now() >= jumpAt { // again, for a send that was still on its way
+			jumpAt += recoveryPatience / 3
+			for _, m := range s.machines {
+				m.skew = time.Until(s.ledger.latestClock) + 2*s.config.Retention + time.Hour
+			}
+		}
 		members, err := s.wholeMembers()
 		if leader := s.leader(); err == nil && leader.store.State().Topic(features.TableTopic) != nil {
 			store := leader.store

@@ -161,7 +161,7 @@ func (s *simulation) takeOver() {
 		leader.crash(powerLost, lasting)
 	}
 	for giveUp := s.now() + lasting; s.ledger.latest == old && !s.over && (forGood || s.now() < giveUp); s.sleep(s.between(100*ms, second)) {
-		if p := heir.process; p != nil {
+		if p := heir.process; p != nil && p.member != nil {
 			if !s.calm && s.chance(0.2) {
 				heir.trap = &trap{how: powerLost, operations: s.random.IntN(60)}
 			}

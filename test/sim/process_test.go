@@ -166,8 +166,11 @@ func (p *process) close() {
 	}
 }
 
-// awake waits out a pause, and reports whether the process still runs.
+// awake waits out a start or a pause, and reports whether the process still runs.
 func (p *process) awake() bool {
+	for !p.ended && !p.over && p.member == nil { // Pebble sleeps between its tries at a damaged table
+		p.sleep(100 * ms)
+	}
 	for !p.ended && p.now() < p.pausedUntil {
 		p.sleep(min(p.pausedUntil-p.now(), 500*ms))
 	}
