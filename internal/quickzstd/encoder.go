@@ -22,12 +22,13 @@ const (
 const (
 	kindRaw        = 0
 	kindCompressed = 2
+	kindCodeAgain  = 3 // of literals only: in the code of the block before
 )
 
 // Encoder takes about 1 MiB. The zero value is ready. It is not safe for concurrent use.
 type Encoder struct {
 	matcher
-	lone     Series // for frames that are in none; it never keeps a code
+	lone     Series // for frames that are in none; it keeps no code beyond a frame
 	portable bool   // keeps to Go where there is assembly, for tests
 }
 
@@ -42,6 +43,11 @@ func (e *Encoder) AppendFrame(dst, src []byte) []byte { return e.AppendNext(dst,
 // sources before it, but it is still read without them.
 func (e *Encoder) AppendNext(dst, src []byte, series *Series) []byte {
 	dst = binary.LittleEndian.AppendUint32(append(dst, frameStart...), uint32(len(src)))
+	if e.lone.drop(); series == nil && len(src) > blockBytesMax {
+		series = &e.lone
+	} else if series != nil {
+		series.untell()
+	}
 	for ; len(src) > blockBytesMax; src = src[blockBytesMax:] {
 		dst = e.appendBlock(dst, src[:blockBytesMax], series, 0)
 	}
@@ -59,6 +65,7 @@ func (e *Encoder) appendBlock(dst, src []byte, series *Series, last int) []byte 
 	dst = series.appendSequences(series.appendLiterals(append(dst, 0, 0, 0), literals, how), sequences, how)
 	if len(dst)-start >= len(src) {
 		dst, kind = append(dst[:start], src...), kindRaw
+		series.untell()
 	}
 	header := (len(dst)-start)<<3 | kind<<1 | last
 	dst[start-3], dst[start-2], dst[start-1] = byte(header), byte(header>>8), byte(header>>16)

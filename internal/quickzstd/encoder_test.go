@@ -2,6 +2,7 @@ package quickzstd
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -159,5 +160,53 @@ func BenchmarkPages(b *testing.B) {
 				frame = encode(frame[:0], all[i%len(all)])
 			}
 		})
+	}
+}
+
+// Each kind of block leaves the decoder with other codes, or with those that it had.
+func TestBlocksOfEveryKindMayFollowOneAnother(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	events := slices.Concat(pages()[:2]...)[:blockBytesMax]
+	kinds := [][]byte{
+		events, noise(random, blockBytesMax, 256), noise(random, blockBytesMax, 40), make([]byte, blockBytesMax),
+		bytes.Repeat(noise(random, blockBytesMax/2, 256), 2), patchwork(random, blockBytesMax),
+	}
+	e := new(Encoder)
+	for _, a := range kinds {
+		for _, b := range kinds {
+			for _, c := range [][]byte{events, a, a[:1000]} {
+				src := slices.Concat(a, b, c)
+				roundTrip(t, e, src)
+				seriesTrip(t, e, events, src, src)
+			}
+		}
+	}
+}
+
+func TestALaterBlockDoesNotDescribeItsCodesAgain(t *testing.T) {
+	frame := roundTrip(t, new(Encoder), slices.Concat(pages()[:2]...))
+	first := frame[len(frameStart)+4:]
+	second := first[3+binary.LittleEndian.Uint32(first)&0xffffff>>3:][3:]
+	literalBytes := binary.LittleEndian.Uint64(second) >> 22 & (1<<18 - 1)
+	if kind, modes := second[0]&3, second[5+literalBytes+2]; kind != kindCodeAgain || modes != 0xfc {
+		t.Errorf("its literals are of kind %d, and its sequences have the modes %#x", kind, modes)
+	}
+}
+
+func TestOnlyCommonRepeatsAreShortened(t *testing.T) {
+	for every, want := range map[int]int{2: 50, 10: 0} {
+		sequences, shortened := make([]sequence, 100), 0
+		for i := range sequences {
+			sequences[i] = sequence{literals: 1, offset: uint32(10 + i - (i+1)/every)}
+		}
+		shortenRepeats(sequences)
+		for _, s := range sequences {
+			if s.offset == offsetAgain {
+				shortened++
+			}
+		}
+		if shortened != want {
+			t.Errorf("with a repeat in every %d, %d are shortened", every, shortened)
+		}
 	}
 }

@@ -18,36 +18,41 @@ type literalCoder struct {
 func (c *literalCoder) appendLiterals(dst, literals []byte, how manner) []byte {
 	const longForm, headerBytes = 3 << 2, 5
 	if len(literals) >= codedLiteralsMin {
-		coded, ok := c.appendCoded(append(dst, make([]byte, headerBytes)...), literals, how)
-		if size := len(coded) - len(dst) - headerBytes; ok && size < len(literals) {
-			header := uint64(size)<<22 | uint64(len(literals))<<4 | longForm | kindCompressed
+		coded, kind := c.appendCoded(append(dst, make([]byte, headerBytes)...), literals, how)
+		if size := len(coded) - len(dst) - headerBytes; kind != kindRaw && size < len(literals) {
+			header := uint64(size)<<22 | uint64(len(literals))<<4 | longForm | kind
 			binary.LittleEndian.PutUint32(coded[len(dst):], uint32(header))
 			coded[len(dst)+4] = byte(header >> 32)
 			return coded
 		}
+		c.tenure.told = false
 	}
 	header := len(literals)<<4 | longForm | kindRaw
 	return append(append(dst, byte(header), byte(header>>8), byte(header>>16)), literals...)
 }
 
-// appendCoded appends the description of a code, and the literals in it. It is not ok if a code would hardly help.
-func (c *literalCoder) appendCoded(dst, literals []byte, how manner) (_ []byte, ok bool) {
+// appendCoded appends the description of a code, and the literals in it. Their kind is raw if a code would hardly help.
+func (c *literalCoder) appendCoded(dst, literals []byte, how manner) (_ []byte, kind uint64) {
 	if c.tenure.left > 0 {
-		coded := c.appendStreams(append(dst, c.huffman.description...), literals, how.assembly)
-		if c.tenure.renew(len(coded)-len(dst), len(literals)) {
-			return coded, true
+		kind, description := uint64(kindCompressed), c.huffman.description
+		if c.tenure.told {
+			kind, description = kindCodeAgain, nil
 		}
-		c.tenure = tenure{}
+		coded := c.appendStreams(append(dst, description...), literals, how.assembly)
+		if c.tenure.renew(len(coded)-len(dst), len(literals)) {
+			return coded, kind
+		}
 	}
+	c.tenure = tenure{}
 	keep := how.keep && len(literals) >= keptLiteralsMin
 	if c.huffman.build(literals, keep) >= len(literals)-len(literals)/16 || !c.huffman.describe() {
-		return dst, false
+		return dst, kindRaw
 	}
 	coded := c.appendStreams(append(dst, c.huffman.description...), literals, how.assembly)
 	if keep {
 		c.tenure.begin(len(coded)-len(dst), len(literals))
 	}
-	return coded, true
+	return coded, kindCompressed
 }
 
 // appendStreams appends the sizes of all streams but the last, and then a stream for each quarter of the literals.

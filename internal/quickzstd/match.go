@@ -16,6 +16,8 @@ const (
 
 	// The format writes a match's length less 3, and its distance plus 3. An offset of 1 repeats the last distance.
 	matchBias, offsetBias, offsetAgain = 3, 3, 1
+	// Repeats are common if one sequence in so many is one.
+	repeatsRarest = 4
 )
 
 // padded lets a few words be read at any place in a block, and spares the check of bounds.
@@ -49,7 +51,27 @@ func (m *matcher) split(src []byte, assembly bool) ([]byte, []sequence) {
 		count = m.find(size)
 		matched, gathered = m.gather(m.matches[:count])
 	}
+	shortenRepeats(m.sequences[:count])
 	return append(m.literals[:gathered], src[matched:]...), m.sequences[:count]
+}
+
+// shortenRepeats writes offsetAgain where it can, if a sample shows that to be common. A rare one saves a byte, and
+// costs the decoder a mispredicted branch.
+func shortenRepeats(sequences []sequence) {
+	repeats := func(i int) bool { // without literals, offsetAgain would mean another distance
+		return sequences[i].offset == sequences[i-1].offset && sequences[i].literals > 0
+	}
+	lead, stride := 0, 1+len(sequences)/samplesMax
+	for i := 1; i < len(sequences); i += stride {
+		if lead--; repeats(i) {
+			lead += repeatsRarest
+		}
+	}
+	for i := len(sequences) - 1; i > 0 && lead >= 0; i-- {
+		if repeats(i) {
+			sequences[i].offset = offsetAgain
+		}
+	}
 }
 
 // note enters a place in the table. If its word may have been seen, it returns how far back; if not, more than at.
@@ -91,13 +113,12 @@ func (m *matcher) find(size uint32) (count uint32) {
 // gather lengthens each match backwards, over what find has skipped, and copies what lies between them.
 // It returns where the last match ends, and how much it has copied.
 func (m *matcher) gather(matches []match) (matched, gathered uint32) {
-	var lastDistance uint32
 	sequences := m.sequences[:len(matches)]
 	for i, found := range matches {
 		source := found.start - found.distance
 		alike := uint32(bits.LeadingZeros64(m.block.word(found.start-wordBytes)^m.block.word(source-wordBytes))) / 8
 		start := found.start - min(alike, found.start-matched, source/wordBytes*wordBytes)
-		literals, offset := start-matched, found.distance+offsetBias
+		literals := start - matched
 		for done := uint32(0); ; {
 			to, from := m.literals.near(gathered+done), m.block.near(matched+done)
 			copy(to[:16], from[:16]) // each is two instructions, where one longer copy would be a call
@@ -106,14 +127,8 @@ func (m *matcher) gather(matches []match) (matched, gathered uint32) {
 				break
 			}
 		}
-		if literals == 0 { // offsetAgain would mean another distance
-			lastDistance = 0
-		}
-		if found.distance == lastDistance {
-			offset = offsetAgain
-		}
-		sequences[i] = sequence{literals, found.end - start - matchBias, offset}
-		matched, gathered, lastDistance = found.end, gathered+literals, found.distance
+		sequences[i] = sequence{literals, found.end - start - matchBias, found.distance + offsetBias}
+		matched, gathered = found.end, gathered+literals
 	}
 	return matched, gathered
 }

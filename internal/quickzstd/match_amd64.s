@@ -11,7 +11,6 @@
 #define MATCHED  R11
 #define GATHERED R12
 #define SEQUENCE R13
-#define BEFORE   R14 // the distance of the match before
 #define END      R15
 #define SOURCE   DX
 #define DISTANCE BX
@@ -47,7 +46,6 @@ TEXT ·findAndGather(SB), NOSPLIT, $0-28
 	LEAQ matcher_sequences(M), SEQUENCE
 	XORL MATCHED, MATCHED
 	XORL GATHERED, GATHERED
-	XORL BEFORE, BEFORE
 	MOVL $1, AT
 	MOVL $const_paceLeast, PACE
 	JMP  search
@@ -107,17 +105,12 @@ clipped:
 	SUBL AT, AX
 	MOVL AX, sequence_match(SEQUENCE)
 
-	// From here AT counts the literals. Without any, offsetAgain would mean another distance.
-	SUBL    MATCHED, AT
-	MOVL    AT, sequence_literals(SEQUENCE)
-	CMOVLEQ AT, BEFORE
-	LEAL    const_offsetBias(DISTANCE), AX
-	MOVL    $const_offsetAgain, CX
-	CMPL    DISTANCE, BEFORE
-	CMOVLEQ CX, AX
-	MOVL    AX, sequence_offset(SEQUENCE)
-	MOVL    DISTANCE, BEFORE
-	ADDQ    $sequence__size, SEQUENCE
+	// From here AT counts the literals.
+	SUBL MATCHED, AT
+	MOVL AT, sequence_literals(SEQUENCE)
+	LEAL const_offsetBias(DISTANCE), AX
+	MOVL AX, sequence_offset(SEQUENCE)
+	ADDQ $sequence__size, SEQUENCE
 
 	MOVL GATHERED, CX
 	ADDL AT, GATHERED

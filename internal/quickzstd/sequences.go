@@ -58,12 +58,16 @@ func (c *sequenceCoder) appendSequences(dst []byte, sequences []sequence, how ma
 		dst = append(dst, byte(128+n>>8), byte(n))
 	}
 	if c.tenure.left > 0 {
-		coded := c.appendStream(append(dst, c.description...), sequences, how.assembly)
+		description := c.description
+		if c.tenure.told {
+			description = []byte{modeAgain<<6 | modeAgain<<4 | modeAgain<<2}
+		}
+		coded := c.appendStream(append(dst, description...), sequences, how.assembly)
 		if c.tenure.renew(len(coded)-len(dst), len(sequences)) {
 			return coded
 		}
-		c.tenure = tenure{}
 	}
+	c.tenure = tenure{}
 	sampled := c.build(sequences)
 	coded := c.appendStream(append(dst, c.description...), sequences, how.assembly)
 	if how.keep && sampled {

@@ -12,6 +12,7 @@ const (
 const (
 	modeOneSymbol = 1
 	modeShares    = 2
+	modeAgain     = 3
 )
 
 // stateCode is the format's finite state entropy code. Each symbol has a share of the 1<<log states, which are numbered
