@@ -232,17 +232,17 @@ func (s *sequencer) await(end func(*waiter), reads bool) error {
 }
 
 // Propose implements replica.Machine.
-func (s *sequencer) Propose(index uint64) []byte {
+func (s *sequencer) Propose(index uint64) (payload []byte, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.proposed == len(s.pending) {
-		return nil
+		return nil, false
 	}
 	b := s.pending[s.proposed]
 	s.proposed++
 	b.index = index
 	s.gatherer.proposed()
-	return b.Finish()
+	return b.Finish(), s.proposed < len(s.pending)
 }
 
 // Waiting implements replica.Machine.

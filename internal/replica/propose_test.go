@@ -19,6 +19,7 @@ type loner struct {
 	*Replica
 	peer.Network
 	waiting  []byte
+	arriving []byte // during each proposal
 	proposed map[uint64][]byte
 	copied   int // payloads that came back in other memory
 	sent     []*raftpb.Message
@@ -67,9 +68,9 @@ func (l *loner) Waiting() bool                 { return l.waiting != nil }
 
 func (l *loner) Send(_ string, _ peer.Origin, m *raftpb.Message) { l.sent = append(l.sent, m) }
 
-func (l *loner) Propose(index uint64) []byte {
-	l.proposed[index], l.waiting = l.waiting, nil
-	return l.proposed[index]
+func (l *loner) Propose(index uint64) ([]byte, bool) {
+	l.proposed[index], l.waiting = l.waiting, bytes.Clone(l.arriving)
+	return l.proposed[index], false
 }
 
 func (l *loner) Apply(entries []commitlog.Entry) error {
@@ -119,5 +120,14 @@ func TestTheSizeOfASyncIsNotTakenForLag(t *testing.T) {
 	l.Work(Sync)
 	if took := time.Since(began); l.syncLag > took-size*timePerByte {
 		t.Errorf("a lag of %v in a sync of %v", l.syncLag, took)
+	}
+}
+
+func TestWhatArrivesDuringAProposalWaitsForTheNextTurn(t *testing.T) {
+	l := newLoner(t)
+	before := l.log.End().Index
+	l.arriving = []byte("later")
+	if l.write([]byte("first")); l.log.End().Index != before+1 {
+		t.Errorf("one turn wrote %d entries", l.log.End().Index-before)
 	}
 }

@@ -38,7 +38,8 @@ type Machine interface {
 	Regroup(alone bool)
 	// Propose returns the payload of the entry with this index, or nil if nothing waits.
 	// The payload must stay unchanged until that entry is applied, and may then be reused.
-	Propose(index uint64) []byte
+	// more says that another entry already waits behind it.
+	Propose(index uint64) (payload []byte, more bool)
 	// Gather may wait a moment for more to propose, given when the last sync ended, and how much longer it took than its size explains.
 	Gather(syncLag time.Duration, syncEnded time.Time)
 	// Waiting reports whether Propose would return a payload.

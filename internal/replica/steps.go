@@ -55,9 +55,10 @@ func (r *Replica) mayPropose() bool {
 func (r *Replica) propose() (work []*raftpb.Message, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for index := r.lastIndex + 1; r.lead != nil && r.mayPropose(); index++ {
-		payload := r.machine.Propose(index)
-		if payload == nil {
+	// What arrives meanwhile waits for the next turn. Chasing it would give each request an entry of its own.
+	for index, more := r.lastIndex+1, true; more && r.lead != nil && r.mayPropose(); index++ {
+		var payload []byte
+		if payload, more = r.machine.Propose(index); payload == nil {
 			break
 		}
 		if err := r.proposeEntry(payload); err != nil {
