@@ -58,6 +58,7 @@ type Writer struct {
 	keyless    bool // one of prepared has no KEYS
 	ordered    bool // the last of them has a sharding key
 	unflushed  bool
+	run        int // sends since the last flush
 	clock      runClock
 }
 
@@ -74,12 +75,15 @@ const (
 	keyBytesKeptMax = 8 << 10
 )
 
+// runSendsMax sends are written without waiting for the rest of their read, so that the disk works while that is parsed.
+const runSendsMax = 96
+
 // NewWriter returns a writer whose outcomes go to a replier.
 func (b *Broker) NewWriter(to Replier) *Writer { return &Writer{broker: b, to: to} }
 
 // Flush starts writing what has been accepted. Call it when input runs dry, so that one entry takes it all.
 func (w *Writer) Flush() {
-	if w.clock.leftOver = 0; w.unflushed {
+	if w.clock.leftOver, w.run = 0, 0; w.unflushed {
 		w.unflushed = false
 		w.broker.seq.wake()
 	}
@@ -167,7 +171,9 @@ func (w *Writer) Send(s *Send, token uint64) error {
 		w.countSend(topic, &in, &m)
 	}
 	b.seq.end(&waiter{to: w.to, token: token, receipt: receipt, accepted: accepted, early: !in.item.Open() && !s.deadLetter && b.seq.answersEarly()})
-	w.unflushed = true
+	if w.unflushed, w.run = true, w.run+1; w.run == runSendsMax {
+		w.Flush()
+	}
 	return nil
 }
 

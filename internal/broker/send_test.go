@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/varvemq/varve/internal/broker"
@@ -214,3 +215,22 @@ func TestStoppedBrokerRefusesWrites(t *testing.T) {
 	r.refused(errOf(r.SendAndWait(newSend(orders, "a"))), broker.Unavailable, "shutting down")
 	r.refused(r.CommitAndWait("billing", orders, 0), broker.Unavailable, "shutting down")
 }
+
+func TestALongRunOfSendsIsWrittenBeforeItsEnd(t *testing.T) {
+	inBubble(t, func(r *rig) {
+		synctest.Wait()
+		w := r.NewWriter(deaf{})
+		for sent := range int64(96) {
+			synctest.Wait()
+			r.equal("stored so far", len(r.readAll(orders, "")), 0)
+			r.ok(w.Send(newSend(orders, "a"), uint64(sent)))
+		}
+		synctest.Wait()
+		r.equal("stored", len(r.readAll(orders, "")), 96)
+	})
+}
+
+type deaf struct{}
+
+func (deaf) Reply(uint64, broker.Receipt, error) {}
+func (deaf) Flush()                              {}
