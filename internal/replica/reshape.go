@@ -78,7 +78,7 @@ func (r *Replica) Invite(name, address string, nonVoter bool) error {
 			return fmt.Errorf("%s is a member already, at %s; give a node at another address another name", name, m.Address)
 		}
 		m.Address, m.NonVoter, m.Leaving = address, nonVoter, false
-		return r.checkViable(*ms, *m)
+		return checkViable(*ms, *m, r.alive)
 	})
 }
 
@@ -89,7 +89,7 @@ func (r *Replica) Dismiss(name string) error {
 		m := ms.ByName(name)
 		if leaving = m != nil; leaving {
 			m.Leaving = true
-			return r.checkViable(*ms, *m)
+			return checkViable(*ms, *m, r.alive)
 		} else if !slices.Contains(ms.Removed, name) {
 			return fmt.Errorf("the group has no member named %.64q", name)
 		}
@@ -102,13 +102,19 @@ func (r *Replica) Dismiss(name string) error {
 }
 
 // checkViable refuses to take away a member's vote if the voters left could not go on.
-func (r *Replica) checkViable(ms Membership, changed Member) error {
+func checkViable(ms Membership, changed Member, running func(id uint64) bool) error {
 	stays := func(m Member) bool { return m.Votes && m.wantsVote() }
-	staying, live := ms.count(stays), ms.count(func(m Member) bool { return stays(m) && r.alive(m.ID) })
+	staying, live := ms.count(stays), ms.count(func(m Member) bool { return stays(m) && running(m.ID) })
 	if changed.Votes && !changed.wantsVote() && live <= staying/2 {
 		return fmt.Errorf("without the vote of %s the group would have %d voters, of which %d are running: that is no majority", changed.Name, staying, live)
 	}
 	return nil
+}
+
+// knowsWishes reports whether a member has answered for the last change. One that merely seems alive may have died
+// while this node was paused.
+func (r *Replica) knowsWishes(id uint64) bool {
+	return r.alive(id) && (id == r.id || r.lead.followers[id].match >= max(r.lead.changeAt, 1))
 }
 
 // reconcile takes one step from the members as they are towards what is wished for them. No step changes
@@ -121,7 +127,7 @@ func (r *Replica) reconcile() {
 			name := m.Name
 			ms.Members = slices.DeleteFunc(ms.Members, func(m Member) bool { return m.Name == name })
 			ms.Removed = append(ms.Removed[max(0, len(ms.Removed)+1-removedMax):], name)
-		} else if m := ms.find(func(m Member) bool { return m.Votes && !m.wantsVote() && r.checkViable(*ms, m) == nil }); m != nil {
+		} else if m := ms.find(func(m Member) bool { return m.Votes && !m.wantsVote() && checkViable(*ms, m, r.knowsWishes) == nil }); m != nil {
 			if m.ID == r.id {
 				return r.handOver("") // its successor takes its vote away
 			}

@@ -53,10 +53,10 @@ func (s *simulation) anyHarmed() bool {
 
 // command runs an operator's command on a node, and reports whether it succeeded.
 func (p *process) command(what string, call func(context.Context) error) bool {
-	if !p.awake() {
+	if p.operator.commands++; !p.awake() { // a command that waits out a pause is in progress too
+		p.operator.commands--
 		return false
 	}
-	p.operator.commands++
 	p.note("%v: is asked for %s", p, what)
 	err := p.task(func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, 3*second+10*ms) // never when a pause of the product's ends
