@@ -32,6 +32,7 @@ type memberHealing struct {
 	verdicts    heal.Verdicts
 	auditDue    time.Time
 	lastFailure string
+	failedFills int // in a row
 
 	mu     sync.Mutex // guards what follows
 	health Health
@@ -138,8 +139,11 @@ func (m *Member) ownFailure(ctx context.Context, what string, err error) error {
 func (m *Member) fill(ctx context.Context, id replica.Identity, sources []PeerStatus) (end commitlog.Cursor, whole bool, err error) {
 	o := m.options
 	var last heal.FillProgress
+	// Each try starts from another peer: the log that goes with one's state may be damaged where the others have none.
+	ordered := followersFirst(sources)
+	first := m.healing.failedFills % max(len(ordered), 1)
 	fill := heal.Fill{
-		Client: m.healingClient(id), Node: id.Node, Sources: followersFirst(sources), Through: id.FillTo,
+		Client: m.healingClient(id), Node: id.Node, Sources: slices.Concat(ordered[first:], ordered[:first]), Through: id.FillTo,
 		LogDir: logDir(o.Config), Log: unwatchedLogOptions(o, id),
 		State: state.Options{FS: o.FS, Root: o.Config.RootDir, Group: id.Group, Logger: o.Logger, Fail: func(error) {}}, // Run returns it
 		Report: func(progress heal.FillProgress) {
@@ -150,7 +154,9 @@ func (m *Member) fill(ctx context.Context, id replica.Identity, sources []PeerSt
 	failure := ""
 	if end, err = fill.Run(ctx); err != nil {
 		failure = strings.ReplaceAll(err.Error(), "\n", "; ")
+		m.healing.failedFills++
 	} else {
+		m.healing.failedFills = 0
 		o.Logger.Info("this replica has been filled", "source", last.Source, "bytes", last.CopiedBytes, "lastEntry", end.Index)
 	}
 	m.changeHealth(func(h *Health) { h.Fill, h.FillFailure = nil, failure })
