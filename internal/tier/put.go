@@ -74,6 +74,7 @@ func (m *Mover) AddCold(ctx context.Context, data []byte, footer *object.Footer)
 		return err
 	}
 	if err := m.call(ctx, state.Cold, func(ctx context.Context, s blob.Store) error { return s.Put(ctx, o.Name, data) }); err != nil {
+		_ = m.delete(context.WithoutCancel(ctx), state.Cold, o.Name) // only its last sync may have failed; else Reconcile finds it
 		return err
 	}
 	return m.State.AddCold(&o, footer.Blocks)
