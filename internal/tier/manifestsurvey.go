@@ -155,7 +155,8 @@ func (m *Mover) prune(ctx context.Context, s *survey) error {
 	for _, heads := range []bool{true, false} {
 		for _, name := range names {
 			id, suffix, _ := parseManifestFile(name)
-			if suffix == headSuffix != heads || slices.Contains(kept, id) && suffix != stoppedSuffix {
+			successors := id.Group == m.Group && id.Epoch > m.Epoch // whose head may be on its way
+			if successors || suffix == headSuffix != heads || slices.Contains(kept, id) && suffix != stoppedSuffix {
 				continue
 			} else if err := m.delete(ctx, state.Tier, name); err != nil {
 				return err
