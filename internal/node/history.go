@@ -77,6 +77,11 @@ func (s *Store) filling() bool {
 	return m == nil || !m.filler.Health().Whole
 }
 
+// behind reports whether the store has entries to apply that a leader may have acted on.
+func (s *Store) behind() bool {
+	return s.healing.menders.Load() != nil && !s.Broker.Serving() && s.state.Progress().Applied < s.log.End().Index
+}
+
 // complete reports whether the store needs no other copy of its history. One that is merely Whole may have given up.
 func (s *Store) complete() bool {
 	h := s.SealedHealth()

@@ -53,7 +53,7 @@ func (s *Store) openReader() (err error) {
 	s.sealed = reader.NewSealed(reader.SealedOptions{
 		State: s.state, Stores: stores, Level: o.Config.Tier.Level, Timeout: o.Config.Tier.Timeout,
 		CacheBytes: o.Config.CacheBytes(), CacheLife: o.Config.Tier.CacheLife, Inline: o.Manual, Used: s.meter.Used,
-		Filling: s.filling,
+		Filling: s.filling, Behind: s.behind,
 		Damaged: func(damage *reader.ObjectError) {
 			s.Broker.Note(damage.Error())
 			s.healing.objects.Add(damage.Layer, damage.Object)

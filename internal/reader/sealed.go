@@ -29,6 +29,9 @@ var fetchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // ErrUnreachable marks a failure of a layer's store, which says nothing about the data.
 var ErrUnreachable = errors.New("the store does not answer")
 
+// ErrBehind is an object that the tier lacks, and that this node may be wrong to expect there.
+var ErrBehind = fmt.Errorf("%w: this replica is behind, and the message may have moved", ErrUnreachable)
+
 // ErrAwaited is a gap that a peer may yet fill. It matches ErrUnreachable, so that nobody gives the messages up.
 var ErrAwaited error = awaited{}
 
@@ -71,6 +74,8 @@ type SealedOptions struct {
 	Damaged func(*ObjectError)
 	// Filling, if not nil, reports whether peers may yet supply what is in no layer.
 	Filling func() bool
+	// Behind, if not nil, reports whether this node has entries to apply by which the leader may have let an object go.
+	Behind func() bool
 	// Used, if not nil, is told of each request that has needed the tier. It must not block.
 	Used func(Use, Trace)
 }
@@ -241,6 +246,8 @@ func (s *Sealed) Blame(l state.Layer, id state.ObjectID, cause error) error {
 		return err
 	} else if !found || o.Live == 0 {
 		return ErrNotFound
+	} else if l == state.Tier && errors.Is(cause, blob.ErrNotFound) && s.Behind != nil && s.Behind() {
+		return ErrBehind
 	}
 	damage := &ObjectError{l, id, fmt.Sprintf("%s in %s", o.Name, s.Stores[l]), cause}
 	s.Damaged(damage)

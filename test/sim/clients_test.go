@@ -10,6 +10,8 @@ import (
 
 	"github.com/varvemq/varve/internal/broker"
 	"github.com/varvemq/varve/internal/node"
+	"github.com/varvemq/varve/internal/reader"
+	"github.com/varvemq/varve/internal/replica"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -72,9 +74,17 @@ func (p *process) consume() {
 	next, err := p.read(queue, offset, 8)
 	p.note("%v: delivers offsets %d to %d of queue %d; failed: %t", p, offset, next, queue, err != nil)
 	p.counts["delivered messages"] += int(next - offset)
-	if err != nil && p.harm == nil && p.member.Store() != nil && (p.serving() || p.store.SealedHealth().Whole) {
+	if behind := errors.Is(err, reader.ErrBehind) && !p.serving() || p.removed(); err != nil && !behind && p.harm == nil && p.member.Store() != nil && (p.serving() || p.store.SealedHealth().Whole) {
 		p.fail(lost, "%v cannot read offset %d of queue %d: %v", p, offset, queue, err)
 	}
+}
+
+// removed reports whether the group has gone on without the node, and so may have deleted objects that it knows.
+func (p *process) removed() bool {
+	return slices.ContainsFunc(p.machines, func(m *machine) bool {
+		members := replica.Membership{Members: m.members}
+		return m.lastBook == p.book && m.applied > p.applied && members.ByID(p.identity.Node) == nil
+	})
 }
 
 // write runs a request that changes something and, if it is acknowledged, makes a fact of it.
