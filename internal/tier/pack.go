@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/internal/disk"
+	"github.com/varvemq/varve/internal/heal"
 	"github.com/varvemq/varve/internal/object"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
@@ -161,6 +162,9 @@ func (p *Packer) Close() error {
 func (m *Mover) givesUp(q state.QueueKey, offset int64, cause error) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if len(m.wanted) < heal.SpansMax {
+		m.wanted[q] = offset
+	}
 	// Damage seldom stops at one message, so a queue that has waited for one does not wait again for the next.
 	now := m.Now()
 	since, known := m.damaged[q]

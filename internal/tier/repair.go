@@ -108,7 +108,7 @@ func (r *Repairer) Step(ctx context.Context) (more bool, err error) {
 		return failure == nil && (!found || o.Live == 0) && r.discharge(p, p.damage != nil)
 	})
 	r.publish()
-	return more, cmp.Or(err, r.closeHoles(ctx))
+	return more, cmp.Or(err, r.closeHoles(ctx), r.copyWanted(ctx))
 }
 
 // treat reports whether the object has turned out to be sound.

@@ -48,15 +48,15 @@ func (p *process) reviewHarm() {
 	case h == nil:
 	case h.node != p.identity.Node:
 		p.harm = nil
-	case h.repairable && p.checkLog() == nil:
+	case h.repairable && p.checkLog(0) == nil:
 		p.count("repairs", p)
 		p.harm = nil
 	}
 }
 
-func (p *process) checkLog() error {
+func (p *process) checkLog(from commitlog.Pos) error {
 	log := p.store.Log()
-	for at := log.Start().Pos; at < log.End().Pos; {
+	for at := max(from, log.Start().Pos); at < log.End().Pos; {
 		faults, next, err := log.Verify(at, log.End().Pos)
 		if at = next; err != nil {
 			return err

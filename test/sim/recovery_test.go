@@ -86,7 +86,8 @@ func (s *simulation) wholeMembers() (members []*process, err error) {
 			return nil, fmt.Errorf("%v lacks sealed history: %+v", p, h)
 		}
 		if p.harm != nil {
-			if err := p.checkLog(); err != nil {
+			// What the leader has released cannot be mended, and need not be once it is sealed here too.
+			if err := p.checkLog(min(leader.store.Log().Start().Pos, p.store.State().Floor())); err != nil {
 				return nil, fmt.Errorf("%v is not repaired: %w", p, err)
 			}
 		}
