@@ -147,6 +147,8 @@ func (s *simulation) takeOver() {
 	heir := s.machineOf(member)
 	if !slices.Contains(leader.status.Followers, replica.Follower{ID: member.ID, Match: leader.status.Last, Alive: true, InSync: true}) {
 		return
+	} else if !slices.Contains(s.running(), heir.process) || heir.process.storeWithGaps() != nil { // it would lead without that history
+		return
 	}
 	o.changing, o.forcing = true, true
 	o.commands++

@@ -142,7 +142,11 @@ func (p *process) exitOn(err error) bool {
 			p.fail(exited, "%v: %v", p, err)
 		}
 		p.note("%v: exits", p)
-		p.end(killed)
+		if p.diskFailed && p.harm != nil { // a repair that only the page cache has would pass for one that holds
+			p.end(powerLost)
+		} else {
+			p.end(killed)
+		}
 	}
 	return p.ended
 }
