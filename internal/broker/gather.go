@@ -1,6 +1,10 @@
 package broker
 
-import "time"
+import (
+	"time"
+
+	"github.com/varvemq/varve/internal/replica"
+)
 
 // Producers that wait for their replies fall into two groups: while one group's batch is synced, the
 // other's is accepted. Every send then waits for two syncs. On a slow disk it pays to hold the next entry
@@ -10,7 +14,7 @@ import "time"
 const (
 	// Syncs that lag by less than slowSync are cheaper than the wait would be. So are those that are only slow for
 	// their size: there two groups keep both the disk and the processor busy.
-	slowSync = time.Millisecond
+	slowSync = replica.QuickSync
 	// A wait lasts at most half of that lag, and at most gatherMax.
 	gatherMax = 5 * time.Millisecond
 	// skipsMax entries at most go by between waits that fall short.

@@ -9,6 +9,13 @@ import (
 	"github.com/varvemq/varve/internal/metrics"
 )
 
+const (
+	// QuickSync is the lag below which one more sync costs less than waiting for another batch does.
+	QuickSync = time.Millisecond
+	// A write of this size takes as long as a quick sync, so the next one is made while it is synced.
+	overlapBytesMin = 192 << 10
+)
+
 // An entry passes three stages: write, sync, apply. Each has a goroutine, so under load one batch is
 // applied and answered while the next is synced. But a wake-up costs more than most steps do, so a stage
 // with nothing else to do runs the next one itself. Raft has no goroutine: whoever has news for it steps it.
@@ -21,16 +28,18 @@ type pipeline struct {
 	running sync.WaitGroup
 	syncs   *metrics.Histogram
 
-	// Each of these belongs to one stage.
-	appending []commitlog.Entry
+	// Guarded by Replica.mu.
 	syncLag   time.Duration
 	syncEnded time.Time
+
+	// Each of these belongs to one stage.
+	appending []commitlog.Entry
 	applying  []commitlog.Entry
 	applyPos  commitlog.Pos
 }
 
 type stage struct {
-	mu     sync.Mutex // held while its step runs
+	busy   chan struct{} // full while its step runs; a wait for a mutex would stop the clock of a synctest bubble
 	wakeUp chan struct{}
 }
 
@@ -44,7 +53,7 @@ func (s *stage) wake() {
 func (p *pipeline) init(fail func(error)) {
 	p.fail, p.closing, p.syncs = fail, make(chan struct{}), metrics.NewHistogram(metrics.LatencyBounds)
 	for _, s := range []*stage{&p.writer, &p.syncer, &p.applier} {
-		s.wakeUp = make(chan struct{}, 1)
+		s.busy, s.wakeUp = make(chan struct{}, 1), make(chan struct{}, 1)
 	}
 }
 
@@ -121,8 +130,8 @@ func (r *Replica) Due(step Step) bool {
 // run takes one step of a stage. A failed sync is never retried: the kernel may have dropped the dirty
 // pages, and would call the next one a success.
 func (p *pipeline) run(s *stage, step func() error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.busy <- struct{}{}
+	defer func() { <-s.busy }()
 	if p.halted.Load() {
 		return
 	}
@@ -138,14 +147,19 @@ func (p *pipeline) halt(err error) {
 }
 
 func (r *Replica) writeTurn() {
-	if r.overlaps {
-		r.run(&r.writer, r.write)
-		r.syncer.wake()
-		return
+	r.mu.Lock()
+	lag, ended := r.syncLag, r.syncEnded
+	r.mu.Unlock()
+	if !r.overlaps {
+		r.machine.Gather(lag, ended)
 	}
-	r.machine.Gather(r.syncLag, r.syncEnded) // without overlap, every sync is this goroutine's
+	before := r.log.End().Pos
 	r.run(&r.writer, r.write)
-	r.syncTurn()
+	if r.overlaps || lag < QuickSync && r.log.End().Pos-before >= overlapBytesMin {
+		r.syncer.wake()
+	} else {
+		r.syncTurn()
+	}
 }
 
 func (r *Replica) syncTurn() {

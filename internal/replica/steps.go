@@ -100,14 +100,15 @@ func (r *Replica) sync() error {
 	if err != nil {
 		return fmt.Errorf("syncing the commit log: %w", err)
 	}
-	r.syncEnded = time.Now()
-	took := r.syncEnded.Sub(began)
-	if r.syncLag = took - time.Duration(synced.Pos-before.Pos)*timePerByte; synced != before { // else the disk was not asked
+	ended := time.Now()
+	took := ended.Sub(began)
+	if synced != before { // else the disk was not asked
 		r.syncs.Observe(int64(took))
 	}
 	r.machine.Synced(synced.Index)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.syncLag, r.syncEnded = took-time.Duration(synced.Pos-before.Pos)*timePerByte, ended
 	if r.lead != nil {
 		r.lead.stalled = 0
 	}
