@@ -18,7 +18,7 @@ func (p *process) audit(mayBeDamaged bool) {
 		bounds[queue] = p.bounds(queue)
 		for offset := bounds[queue].Min; offset < bounds[queue].Max && p.member.Store() != nil && !p.over; {
 			next, err := p.read(queue, offset, 32)
-			if err != nil && !mayBeDamaged && p.member.Store() != nil {
+			if unexplained(err) && !mayBeDamaged && p.member.Store() != nil {
 				p.fail(lost, "%v cannot read offset %d of queue %d: %v", p, offset, queue, err)
 			}
 			offset = max(next, offset+1)

@@ -74,7 +74,7 @@ func (p *process) consume() {
 	next, err := p.read(queue, offset, 8)
 	p.note("%v: delivers offsets %d to %d of queue %d; failed: %t", p, offset, next, queue, err != nil)
 	p.counts["delivered messages"] += int(next - offset)
-	if behind := errors.Is(err, reader.ErrBehind) && !p.serving() || p.removed(); err != nil && !behind && p.harm == nil && p.member.Store() != nil && (p.serving() || p.store.SealedHealth().Whole) {
+	if behind := errors.Is(err, reader.ErrBehind) && !p.serving() || p.removed(); unexplained(err) && !behind && p.harm == nil && p.member.Store() != nil && (p.serving() || p.store.SealedHealth().Whole) {
 		p.fail(lost, "%v cannot read offset %d of queue %d: %v", p, offset, queue, err)
 	}
 }

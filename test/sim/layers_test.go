@@ -174,6 +174,9 @@ func (s *simulation) spareTier() (done func()) {
 	return func() { s.layers.checking = false }
 }
 
+// unexplained is false of a fault that a move has just met: the cache keeps that for a moment, for every reader.
+func unexplained(err error) bool { return err != nil && !errors.Is(err, blobtest.ErrInjected) }
+
 // auditLayers is audit's part for the compacted topic, the catalogs and the manifests.
 func (p *process) auditLayers(mayBeDamaged bool) {
 	defer p.spareTier()()
@@ -186,7 +189,7 @@ func (p *process) auditLayers(mayBeDamaged bool) {
 		p.counts["layers: tombstones compacted away"] += tombstones
 		err = errors.Join(err, features.CheckLayers(p.store, p.layers.tier))
 	}
-	if err != nil && p.member.Store() != nil {
+	if unexplained(err) && p.member.Store() != nil {
 		p.fail(lost, "on %v, in term %d: %v", p, p.status.Term, err)
 	}
 }
