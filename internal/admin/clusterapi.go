@@ -119,9 +119,11 @@ type Takeover struct {
 	// Ack is the mode of the last leader; absent if the node has heard of none since it started.
 	Ack string `json:"replicaAck,omitempty"`
 	// LastEntry is where the node's log ends; null if its store is not open.
-	LastEntry   *uint64        `json:"lastEntry"`
-	LastMessage time.Time      `json:"lastMessage,omitzero"`
-	Peers       []TakeoverPeer `json:"peers"`
+	LastEntry   *uint64   `json:"lastEntry"`
+	LastMessage time.Time `json:"lastMessage,omitzero"`
+	// MissingSealed counts the offsets of sealed history that it has yet to copy from its peers.
+	MissingSealed int64          `json:"missingSealed,omitempty"`
+	Peers         []TakeoverPeer `json:"peers"`
 }
 
 // TakeoverPeer is a node whose log a takeover would set aside.

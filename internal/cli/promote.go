@@ -78,7 +78,10 @@ func describeTakeover(p page, t admin.Takeover) {
 	for _, peer := range t.Peers {
 		p.row(peer.Name+":", comparePeer(t, peer))
 	}
-	p.row()
+	if p.row(); t.MissingSealed > 0 {
+		p.line("%s has yet to copy %s of sealed history, which may be only in the others' cold directories. Promote another node if you can.",
+			t.Node, counted(t.MissingSealed, "offset"))
+	}
 	switch {
 	case t.Ack == "":
 		p.line("%s has heard of no leader since it started. If the last one had replicaAck=leader or was an ASYNC_MASTER, its last acknowledged sends may be missing here.", t.Node)

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/varvemq/varve/internal/admin"
 	"github.com/varvemq/varve/internal/config"
@@ -59,5 +61,31 @@ func TestTakeoverNamesThePeerThatIsFurtherAlong(t *testing.T) {
 		if got := comparePeer(plan, admin.TakeoverPeer{LastEntry: &last}); !strings.Contains(got, want) {
 			t.Errorf("a peer at entry %d: got %q, want %q", last, got, want)
 		}
+	}
+}
+
+func TestAPromotionWarnsOfSealedHistoryThatTheNodeLacks(t *testing.T) {
+	t.Parallel()
+	g := nodetest.StartGroup(t, 2, func(c *config.Config) {
+		nodetest.Pair(c)
+		c.HotTime, c.CleanInterval, c.ColdDir = 0, 50*time.Millisecond, t.TempDir()
+	})
+	master, slave := shell{t: t, node: g.Nodes[0]}, shell{t: t, node: g.Nodes[1]}
+	master.ok("send orders sealed")
+	nodetest.Await(t, "the slave to seal", func() bool {
+		space := decode[admin.Status](t, slave.ok("status --json")).Storage
+		return space.Hot == 0 && space.Cold > 0
+	})
+	slave.node.Stop()
+	master.node.Stop()
+	objects, _ := filepath.Glob(filepath.Join(slave.node.Config.ColdDir, "*", "*.vo"))
+	for _, name := range objects {
+		if err := os.Remove(name); err != nil {
+			t.Fatal(err)
+		}
+	}
+	slave.node.Restart()
+	if plan := slave.fails("--yes", "cluster promote"); !strings.Contains(plan, "n1 has yet to copy 1 offset of sealed history") {
+		t.Error(plan)
 	}
 }

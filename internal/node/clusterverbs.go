@@ -165,6 +165,13 @@ func (c *adminNode) PlanTakeover(ctx context.Context) (admin.Takeover, error) {
 		if at := store.state.Progress().LastTime; at > 0 {
 			plan.LastMessage = time.UnixMilli(at).UTC()
 		}
+		gaps, err := store.mover.Gaps()
+		if err != nil {
+			return admin.Takeover{}, refusal(err)
+		}
+		for _, gap := range gaps {
+			plan.MissingSealed += gap.To - gap.From
+		}
 	}
 	for _, other := range m.others() {
 		its, answered := s.answers[other.Name]
