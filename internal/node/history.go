@@ -22,14 +22,15 @@ const (
 
 // menders keep a store's sealed layers whole.
 type menders struct {
-	filler    *tier.Filler
-	repairers [2]*tier.Repairer // by layer
+	filler     *tier.Filler
+	repairers  [2]*tier.Repairer // by layer
+	openedWith uint64            // the log's last entry
 }
 
 func (s *Store) openMenders() {
 	o, h := s.options, &s.healing
 	client := heal.Client{Network: o.Network, Lineage: s.identity.Lineage, Rate: o.Config.FillRate}
-	m := &menders{filler: tier.NewFiller(s.mover, client, s.sources)}
+	m := &menders{filler: tier.NewFiller(s.mover, client, s.sources), openedWith: s.log.End().Index}
 	for _, l := range [...]state.Layer{state.Cold, state.Tier} {
 		m.repairers[l] = tier.NewRepairer(s.mover, l, &h.objects, client, s.sources)
 	}
@@ -77,9 +78,11 @@ func (s *Store) filling() bool {
 	return m == nil || !m.filler.Health().Whole
 }
 
-// behind reports whether the store has entries to apply that a leader may have acted on.
+// behind reports whether the store has yet to apply entries that it had when it opened. The leader may have acted on
+// those long ago, whereas it deletes nothing for seconds after a new one.
 func (s *Store) behind() bool {
-	return s.healing.menders.Load() != nil && !s.Broker.Serving() && s.state.Progress().Applied < s.log.End().Index
+	m := s.healing.menders.Load()
+	return m != nil && s.state.Progress().Applied < min(m.openedWith, s.log.End().Index)
 }
 
 // complete reports whether the store needs no other copy of its history. One that is merely Whole may have given up.

@@ -29,16 +29,18 @@ var fetchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // ErrUnreachable marks a failure of a layer's store, which says nothing about the data.
 var ErrUnreachable = errors.New("the store does not answer")
 
-// ErrBehind is an object that the tier lacks, and that this node may be wrong to expect there.
-var ErrBehind = fmt.Errorf("%w: this replica is behind, and the message may have moved", ErrUnreachable)
+// These pass as a replica catches up. They match ErrUnreachable, so that nobody gives the messages up.
+var (
+	// ErrBehind is an object that the tier lacks, and that this node may be wrong to expect there.
+	ErrBehind error = passing("this replica has just started, and has yet to learn where the messages are now")
+	// ErrAwaited is a gap that a peer may yet fill.
+	ErrAwaited error = passing("this node has yet to get the message from its peers")
+)
 
-// ErrAwaited is a gap that a peer may yet fill. It matches ErrUnreachable, so that nobody gives the messages up.
-var ErrAwaited error = awaited{}
+type passing string
 
-type awaited struct{}
-
-func (awaited) Error() string { return "this node has yet to get the message from its peers" }
-func (awaited) Unwrap() error { return ErrUnreachable }
+func (p passing) Error() string { return string(p) }
+func (passing) Unwrap() error   { return ErrUnreachable }
 
 // Fetching says that an impatient read needs a block that is on its way. Read again once Done is closed.
 type Fetching struct{ Done <-chan struct{} }
@@ -247,7 +249,7 @@ func (s *Sealed) Blame(l state.Layer, id state.ObjectID, cause error) error {
 	} else if !found || o.Live == 0 {
 		return ErrNotFound
 	} else if l == state.Tier && errors.Is(cause, blob.ErrNotFound) && s.Behind != nil && s.Behind() {
-		return ErrBehind
+		return fmt.Errorf("%s is not in %s: %w", o.Name, s.Stores[l], ErrBehind)
 	}
 	damage := &ObjectError{l, id, fmt.Sprintf("%s in %s", o.Name, s.Stores[l]), cause}
 	s.Damaged(damage)
