@@ -232,10 +232,12 @@ func (s *Scrubber) Repaired(d commitlog.DamageError) {
 	s.Findings.Note(fmt.Sprintf("repaired the commit log from position %d to %d (%s), where %s", d.From, d.To, d.File, d.Reason))
 }
 
+// retractFindings also drops those of segments that have been released. A message that was lost has a finding of its own.
 func (s *Scrubber) retractFindings() {
+	start := s.Log.Start().Pos
 	s.Findings.Retract(func(finding string) bool {
 		from, to, found := commitlog.DamageIn(finding)
 		named := span{from, to}
-		return found && slices.ContainsFunc(s.repaired, named.overlaps) && !s.isOpen(named.overlaps)
+		return found && (to <= start || slices.ContainsFunc(s.repaired, named.overlaps) && !s.isOpen(named.overlaps))
 	})
 }

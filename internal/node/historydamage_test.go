@@ -47,6 +47,7 @@ func TestAHotMessageThatPeersHaveOnlySealedIsMendedAtOnce(t *testing.T) {
 		began, end := time.Now(), hit.member.Store().Log().End().Index
 		hit.disk.SetHook(nil)
 		g.await("the damaged log is gone", func() bool { return hit.member.Store().Log().Start().Index >= end-1 })
+		g.await("its findings are retracted", func() bool { return len(hit.findings("damaged from")) == 0 })
 		if hit.awaitOwnCopy(bodies); time.Since(began) > time.Minute || len(hit.findings("left out")) > 0 {
 			t.Fatalf("after %v it reports %q", time.Since(began), hit.findings(""))
 		}

@@ -40,7 +40,7 @@ func (m *Mover) Compact(ctx context.Context) (more bool, failure error) {
 		if more = more || unfinished; err != nil { // one damaged queue must not stop the others
 			failure = cmp.Or(failure, fmt.Errorf("compacting queue %d of topic id %d: %w", q.ID, q.Topic, err))
 		}
-		if ctx.Err() != nil || errors.Is(err, reader.ErrUnreachable) {
+		if ctx.Err() != nil || errors.Is(err, reader.ErrUnreachable) && !errors.Is(err, reader.ErrAwaited) {
 			break
 		}
 	}

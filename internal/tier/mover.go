@@ -79,7 +79,7 @@ type Mover struct {
 
 	mu      sync.Mutex
 	damaged map[state.QueueKey]time.Time // since when a message of each could not be read
-	wanted  map[state.QueueKey]int64     // the offset of that message, until the peers are asked for it
+	wanted  []state.Span                 // what that has held up, until the peers are asked for it
 }
 
 // New returns a mover. Call Reconcile before anything reads the cold layer.
@@ -91,7 +91,7 @@ func New(p Parts) *Mover {
 	m := &Mover{Parts: p, stores: p.Sealed.Stores, damaged: map[state.QueueKey]time.Time{}, limits: object.Limits{
 		BlockMessages: min(t.BlockMessages, t.HeldMessagesMax), BlockBytes: int(min(t.BlockBytes, blockBytesMax)), ObjectBytes: defaultObjectBytes,
 	}}
-	m.building, m.wanted = [2]turn{make(turn, 1), make(turn, 1)}, map[state.QueueKey]int64{}
+	m.building = [2]turn{make(turn, 1), make(turn, 1)}
 	if p.ObjectBytes > 0 {
 		m.limits.ObjectBytes = p.ObjectBytes
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/varvemq/varve/internal/disk"
-	"github.com/varvemq/varve/internal/heal"
 	"github.com/varvemq/varve/internal/object"
 	"github.com/varvemq/varve/internal/reader"
 	"github.com/varvemq/varve/internal/state"
@@ -73,7 +72,9 @@ func (p *Packer) Pack(ctx context.Context, spans []state.Span) (err error) {
 	})
 	for i := 0; i < len(spans) && err == nil; i++ {
 		if err = p.enter(classes[spans[i].Queue.Topic]); err == nil {
-			err = p.packSpan(ctx, spans[i])
+			if err = p.packSpan(ctx, spans[i]); errors.Is(err, disk.ErrCorrupt) {
+				p.mover.want(spans[i:])
+			}
 		}
 	}
 	return err
@@ -162,9 +163,6 @@ func (p *Packer) Close() error {
 func (m *Mover) givesUp(q state.QueueKey, offset int64, cause error) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.wanted) < heal.SpansMax {
-		m.wanted[q] = offset
-	}
 	// Damage seldom stops at one message, so a queue that has waited for one does not wait again for the next.
 	now := m.Now()
 	since, known := m.damaged[q]

@@ -60,6 +60,7 @@ type Repairer struct {
 	open     []*patient
 	settled  map[string]time.Time // by the object's name
 	holesDue time.Time
+	copying  []state.Span // see copyWanted
 
 	mu       sync.Mutex
 	damage   []heal.ObjectDamage
@@ -108,7 +109,8 @@ func (r *Repairer) Step(ctx context.Context) (more bool, err error) {
 		return failure == nil && (!found || o.Live == 0) && r.discharge(p, p.damage != nil)
 	})
 	r.publish()
-	return more, cmp.Or(err, r.closeHoles(ctx), r.copyWanted(ctx))
+	copying, failure := r.copyWanted(ctx)
+	return more || copying, cmp.Or(err, failure, r.closeHoles(ctx))
 }
 
 // treat reports whether the object has turned out to be sound.
