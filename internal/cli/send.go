@@ -106,7 +106,7 @@ func timerFlags(cmd *cobra.Command) func(*admin.Send) error {
 
 func (a *app) send(ctx context.Context, client *admin.Client, topic string, m admin.Send, body []byte) error {
 	if len(body) == 0 {
-		return errors.New("the body is empty")
+		return errors.New("the body is empty; to delete a key of a compacted topic, send any body with the property VARVE_TOMBSTONE=true")
 	}
 	m.Binary = body // base64 has a known size, unlike escaped text
 	r, err := client.Send(ctx, topic, m)
