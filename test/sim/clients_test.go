@@ -74,7 +74,9 @@ func (p *process) consume() {
 	next, err := p.read(queue, offset, 8)
 	p.note("%v: delivers offsets %d to %d of queue %d; failed: %t", p, offset, next, queue, err != nil)
 	p.counts["delivered messages"] += int(next - offset)
-	if behind := errors.Is(err, reader.ErrBehind) && !p.serving() || p.removed(); unexplained(err) && !behind && p.harm == nil && p.member.Store() != nil && (p.serving() || p.store.SealedHealth().Whole) {
+	// A gap that never fills is found at the end, when every member must be whole.
+	passing := errors.Is(err, reader.ErrAwaited) || errors.Is(err, reader.ErrBehind) && !p.serving() || p.removed()
+	if unexplained(err) && !passing && p.harm == nil && p.member.Store() != nil {
 		p.fail(lost, "%v cannot read offset %d of queue %d: %v", p, offset, queue, err)
 	}
 }
