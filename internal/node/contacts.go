@@ -18,7 +18,7 @@ const (
 	contactsVersion = 1
 )
 
-// contacts stands in for replicaPeers on a broker that grew into a group without that setting. The log has the
+// contacts has the members that replicaPeers lacks, as it does in a group that has grown. The log has the
 // same, but a node needs its peers most when its log cannot be opened, or is being replaced.
 type contacts struct {
 	Version int           `json:"version"`
@@ -30,7 +30,7 @@ type contacts struct {
 func readContacts(o Options) (c contacts, err error) {
 	name := filepath.Join(o.Config.RootDir, contactsFile)
 	data, err := disk.ReadSlotFile(o.FS, name)
-	if len(o.Config.Peers) > 0 || errors.Is(err, fs.ErrNotExist) || errors.Is(err, disk.ErrCorrupt) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, disk.ErrCorrupt) {
 		return c, nil
 	} else if err != nil {
 		return c, err
@@ -47,19 +47,19 @@ func (m *Member) knownContacts() contacts {
 	return m.contacts
 }
 
-// keepContacts stores the members' names and addresses, if they have changed and the settings have none.
+// keepContacts stores the names and addresses that the settings lack, if they have changed.
 func (m *Member) keepContacts(members replica.Membership) error {
 	o, node := m.options, m.Identity().Node
 	next := contacts{Version: contactsVersion}
 	for _, member := range members.Members {
 		if p := (config.Peer{Name: member.Name, Address: member.Address}); member.ID == node {
 			next.Self = p
-		} else {
+		} else if !slices.ContainsFunc(o.Config.Peers, func(listed config.Peer) bool { return listed.Name == p.Name }) {
 			next.Others = append(next.Others, p)
 		}
 	}
 	known := m.knownContacts()
-	if len(o.Config.Peers) > 0 || next.Self.Name == "" || next.Self == known.Self && slices.Equal(next.Others, known.Others) {
+	if next.Self.Name == "" || (len(o.Config.Peers) > 0 || next.Self == known.Self) && slices.Equal(next.Others, known.Others) {
 		return nil
 	}
 	data, err := json.Marshal(next)

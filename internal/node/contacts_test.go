@@ -46,3 +46,34 @@ func TestAWipedNodeFindsALeaderThatItsSettingsDoNotList(t *testing.T) {
 		g.awaitBodies("a")
 	})
 }
+
+func TestANodeThatLosesItsLogFindsAMemberThatItsSettingsLack(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		g := newGroup(t, 4)
+		old, added := g.nodes[:3], g.nodes[3]
+		for _, n := range old {
+			n.config.Peers = n.config.Peers[:3]
+			n.start()
+		}
+		g.awaitReady(old...)
+		g.send("a")
+		succeed(t, g.leader().member.Add(t.Context(), added.name, "n3:1", false))
+		added.start()
+		g.await("the new node votes", added.votes)
+		succeed(t, g.leader().member.HandOver(t.Context(), added.name))
+		for _, n := range old[1:] {
+			succeed(t, added.member.Remove(t.Context(), n.name))
+			n.stop()
+		}
+		last := old[0]
+		succeed(t, added.member.Add(t.Context(), last.name, "n0:1", true))
+		time.Sleep(time.Second)
+		last.stop()
+		succeed(t, last.disk.RemoveAll(healingLogDir))
+		succeed(t, last.disk.RemoveAll("/store/state"))
+		succeed(t, last.disk.RemoveAll("/store/checkpoints"))
+		last.start()
+		g.awaitReady(last)
+		last.awaitOwnCopy([]string{"a"})
+	})
+}
