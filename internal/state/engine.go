@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -87,6 +88,11 @@ func openEngine(o Options, dir string, mode openMode) (*engine, error) {
 		deferCompactions(e.options)
 	}
 	e.options.EnsureDefaults()
+	if mode == openExisting {
+		if err := removeOptions(o.FS, dir); err != nil {
+			return e, err
+		}
+	}
 	return e, e.await(func() (err error) {
 		defer func() {
 			if p := recover(); p != nil { // Pebble asserts on some kinds of damaged manifest
@@ -96,6 +102,18 @@ func openEngine(o Options, dir string, mode openMode) (*engine, error) {
 		e.db, err = pebble.Open(dir, e.options)
 		return err
 	})
+}
+
+// removeOptions removes Pebble's note of its settings, which it writes anew. It has no checksum, so a flipped bit would
+// pass into the checkpoints, and Pebble would refuse them all.
+func removeOptions(fsys disk.FS, dir string) error {
+	names, err := fsys.List(dir)
+	for _, name := range names {
+		if strings.HasPrefix(name, "OPTIONS-") && err == nil {
+			err = fsys.Remove(filepath.Join(dir, name))
+		}
+	}
+	return err
 }
 
 // splitTables ends a table with each prefix that takes many writes. Those keys mostly ascend, so a new table then

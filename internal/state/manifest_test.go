@@ -56,3 +56,23 @@ func TestNoFlippedByteOfTheManifestChangesTheState(t *testing.T) {
 		must(t, s.Close())
 	}
 }
+
+func TestAFlippedBitInPebblesOptionsCostsNothing(t *testing.T) {
+	h, fsys := newHistory(1), simdisk.New(1)
+	s := openOn(t, fsys, h.log)
+	_, err := s.Apply([]commitlog.Entry{h.next()})
+	must(t, err)
+	names, err := fsys.List("/store/state")
+	must(t, err)
+	options := "/store/state/" + names[slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, "OPTIONS-") })]
+	data, err := disk.ReadFile(fsys, options)
+	must(t, err)
+	must(t, disk.WriteFileAtomic(fsys, options, []byte(strings.Replace(string(data), "Bytewise", "Bytewisu", 1))))
+	want := digestOf(t, s)
+	must(t, errors.Join(s.Checkpoint(), s.Close(), fsys.RemoveAll("/store/state")))
+	s = openOn(t, fsys, h.log)
+	if got := digestOf(t, s); got != want {
+		t.Errorf("from the checkpoint the digest is %v, not %v", got, want)
+	}
+	must(t, s.Close())
+}
