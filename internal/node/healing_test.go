@@ -6,11 +6,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/varvemq/varve/internal/commitlog"
 	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/disk/simdisk"
 	"github.com/varvemq/varve/internal/node"
 	"github.com/varvemq/varve/internal/state"
 )
@@ -146,6 +148,30 @@ func TestANodeBehindTheStartOfTheLogIsFilledUnderItsOwnID(t *testing.T) {
 		behind.start()
 		g.awaitBodies("kept")
 	})
+}
+
+func TestANodeThatMustBeFilledWaitsForRoom(t *testing.T) {
+	for _, file := range []string{"identity", "commitlog/"} {
+		t.Run(file, func(t *testing.T) {
+			inBubble(t, func(t *testing.T) {
+				g := startGroup(t, 3, sealSoon)
+				behind, bodies := g.followers()[0], noisy(0, 30)
+				behind.stop()
+				g.sendAndSeal(bodies...)
+				behind.disk.SetHook(func(op simdisk.Op) error {
+					if op.Kind == simdisk.OpCreate && strings.HasPrefix(op.Path, "/store/"+file) {
+						return syscall.ENOSPC
+					}
+					return nil
+				})
+				behind.start()
+				g.await("it says why it waits", func() bool { return strings.Contains(behind.member.Status().Waiting, "waits for disk space") })
+				behind.disk.SetHook(nil)
+				g.awaitReady(behind)
+				behind.awaitOwnCopy(bodies)
+			})
+		})
+	}
 }
 
 func TestABitFlippedWhileANodeWasDownIsRepairedUnprompted(t *testing.T) {

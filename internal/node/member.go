@@ -33,6 +33,7 @@ type Member struct {
 	aside       *commitlog.Log         // open while this node is filled
 	compared    map[string]comparison
 	rebuilds    []time.Time
+	roomDue     time.Time // see Tend
 	failedMends int
 
 	mu        sync.Mutex // guards what follows; never held across a call to the store

@@ -10,6 +10,7 @@ import (
 
 	"github.com/varvemq/varve/internal/commitlog"
 	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/disk"
 	"github.com/varvemq/varve/internal/replica"
 	"github.com/varvemq/varve/internal/state"
 )
@@ -22,6 +23,8 @@ const (
 	rebuildWindow = 10 * time.Minute
 	// A repair is tried mendsMax times beside a leader before the store is given up for a fill.
 	mendsMax = 25
+	// A node that has no open store looks for room on a full disk at most this often.
+	roomInterval = 2 * time.Second
 )
 
 // Tend takes the next step towards being a whole member: it polls the peers, and founds, joins, fills, mends or
@@ -33,9 +36,21 @@ func (m *Member) Tend(ctx context.Context) error {
 	case <-ctx.Done():
 		return nil
 	}
-	if m.closed {
+	began := time.Now()
+	if m.closed || began.Before(m.roomDue) {
 		return nil
 	}
+	err := m.tend(ctx)
+	if !disk.IsFull(err) || m.failedStore() != nil || m.Store() != nil {
+		return err
+	}
+	// Each step may be begun again, as after a crash. A long fill is not repeated at once.
+	m.roomDue = time.Now().Add(max(roomInterval, 4*time.Since(began)))
+	m.wait(fmt.Sprintf("this node waits for disk space: %v", err))
+	return nil
+}
+
+func (m *Member) tend(ctx context.Context) error {
 	if err := m.reap(); err != nil {
 		return err
 	}
@@ -183,7 +198,7 @@ func (m *Member) tendStore(ctx context.Context, store *Store) error {
 		return nil
 	}
 	status, id := store.replica.Status(), m.Identity()
-	if err := m.keepContacts(status.Membership); err != nil {
+	if err := m.keepContacts(status.Membership); err != nil && !disk.IsFull(err) {
 		return err
 	}
 	name, address := m.Self()
