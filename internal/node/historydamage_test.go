@@ -33,7 +33,7 @@ func (g *group) damageWhatOthersHaveSealed(bodies []string) (hit *groupNode) {
 	}
 	last := g.leader().member.Status().Replica.Applied
 	for _, n := range g.nodes {
-		g.await(n.name+" has released its log", func() bool { return n == hit || n.member.Store().Log().Start().Index >= last })
+		g.await(n.name+" has released its log", func() bool { return n == hit || n.member == nil || n.member.Store().Log().Start().Index >= last })
 	}
 	file, at, _ := hit.place(bodies[len(bodies)/2])
 	hit.flipBit(file, at)
@@ -97,6 +97,26 @@ func TestALeaderSparesTheManifestThatItsSuccessorIsWriting(t *testing.T) {
 		g.awaitManifest()
 		if len(g.inTier(path.Base(body(0)))) != 0 || len(g.inTier(path.Base(body(1)))) != 1 {
 			t.Fatalf("the tier has %q", g.inTier("manifests"))
+		}
+	})
+}
+
+func TestALeaderWhoseDamagedLogHoldsAFollowerBackPassesTheLeadOn(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		g, bodies := startGroup(t, 3, sealSoon), noisy(0, 20)
+		g.send("first")
+		g.awaitBodies("first")
+		lagging := g.followers()[1]
+		lagging.stop()
+		hit := g.damageWhatOthersHaveSealed(bodies)
+		hit.stop() // or it would serve the entry from its memory
+		hit.start()
+		g.awaitReady(hit)
+		succeed(t, g.leader().member.HandOver(t.Context(), hit.name))
+		lagging.start()
+		lagging.awaitOwnCopy(append([]string{"first"}, bodies...))
+		if g.leader() == hit {
+			t.Fatal("the damaged node still leads")
 		}
 	})
 }

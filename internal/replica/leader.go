@@ -17,16 +17,19 @@ const (
 	stallTicks = 100
 	// A follower that has gained nothing for stuckTicks no longer keeps the leader from releasing its log.
 	stuckTicks = 200
+	// A leader whose damaged log has held a follower back in obstructedTicks passes the lead on. By then a repair has failed.
+	obstructedTicks = 100
 )
 
 // leadership is what a leader knows in its term. It is guarded by Replica.mu.
 type leadership struct {
-	followers map[uint64]*follower
-	ticks     int
-	settled   uint64 // the last entry that the machine was told is settled
-	shortfall error  // as the machine was last told
-	changeAt  uint64 // the last change of members proposed
-	stalled   int
+	followers  map[uint64]*follower
+	ticks      int
+	settled    uint64 // the last entry that the machine was told is settled
+	shortfall  error  // as the machine was last told
+	changeAt   uint64 // the last change of members proposed
+	stalled    int
+	obstructed int
 
 	successor   uint64 // while handing over, nothing is proposed
 	handingOver int
@@ -76,6 +79,13 @@ func (r *Replica) tickLeader() {
 	} else if l.stalled >= stallTicks && r.handOver("") == nil {
 		l.stalled = 0
 		r.logger.Warn("this node's disk has stalled, so it passes the lead on")
+	}
+	if r.storage.metDamage {
+		r.storage.metDamage = false
+		if l.obstructed++; l.obstructed >= obstructedTicks && r.handOver("") == nil {
+			l.obstructed = 0
+			r.logger.Warn("a follower needs entries that are damaged in this node's log, so it passes the lead on")
+		}
 	}
 	if l.successor != 0 {
 		r.advanceHandOver()

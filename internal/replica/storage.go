@@ -26,6 +26,8 @@ type storage struct {
 	hard    *raftpb.HardState
 	members *raftpb.ConfState
 	damaged func(*commitlog.DamageError)
+	// metDamage says that Raft was refused a damaged entry. The leader's tick clears it.
+	metDamage bool
 
 	// recent holds the entries that are written and not yet applied, after some applied ones for slower followers.
 	recent                       []*raftpb.Entry
@@ -114,6 +116,7 @@ func (s *storage) Term(index uint64) (uint64, error) {
 func (s *storage) unreadable(err error) error {
 	if damage, ok := errors.AsType[*commitlog.DamageError](err); ok && s.damaged != nil {
 		s.damaged(damage)
+		s.metDamage = true
 	}
 	if err != nil {
 		return raft.ErrCompacted
