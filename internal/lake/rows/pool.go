@@ -5,7 +5,11 @@ import (
 	"time"
 )
 
-const poolIdle = 2 * time.Minute
+const (
+	poolIdle = 2 * time.Minute
+	// After smallRunMax small Writers, the buffers of a large one go. They would otherwise stay as long as a trickle lasts.
+	smallRunMax = 8
+)
 
 // Pool hands one Writer's memory to the next, and lets go of it when unused. The zero value is ready.
 // A sync.Pool would keep a copy for each processor that a Writer has ended on.
@@ -38,5 +42,14 @@ func (p *Pool) dropIfIdle() {
 		time.AfterFunc(poolIdle, p.dropIfIdle)
 	} else {
 		p.spare = nil
+	}
+}
+
+// shed follows each Writer.
+func (m *memory) shed(large bool) {
+	if m.smallRun++; large {
+		m.smallRun = 0
+	} else if m.smallRun == smallRunMax {
+		m.staging, m.groups = staging{}, nil
 	}
 }

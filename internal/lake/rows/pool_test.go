@@ -22,3 +22,15 @@ func TestAPoolKeepsMemoryOnlyWhileItIsUsed(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeWritersBuffersDoNotOutlastARunOfSmallOnes(t *testing.T) {
+	m := &memory{groups: make([]byte, smallBytes)}
+	for _, large := range []bool{true, false} {
+		for range smallRunMax - 1 {
+			m.shed(false)
+		}
+		if m.shed(large); (m.groups != nil) != large {
+			t.Errorf("after a Writer that is large (%t), %d bytes are kept", large, cap(m.groups))
+		}
+	}
+}

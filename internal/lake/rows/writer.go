@@ -64,15 +64,17 @@ type Writer struct {
 	open       []*partition // in order of their first row
 	direct     int          // about the bytes of the first one's rows that the columns hold
 	described  int
+	large      bool // it has needed buffers that are not small
 	written    Written
 	err        error
 }
 
 // memory passes from one Writer to the next.
 type memory struct {
-	staging staging
-	groups  []byte // starts as a file does, so that one file can be made in place
-	scratch columnar.Scratch
+	staging  staging
+	groups   []byte // starts as a file does, so that one file can be made in place
+	scratch  columnar.Scratch
+	smallRun int // Writers in a row that have needed little of it
 }
 
 var memories = new(Pool)
@@ -200,6 +202,7 @@ func (w *Writer) Close(ctx context.Context) (Written, error) {
 // Discard drops what is not stored yet. It does nothing after Close.
 func (w *Writer) Discard() {
 	if w.memory != nil && w.pool != nil && cap(w.staging.data) <= keptBytesMax && cap(w.groups) <= keptBytesMax {
+		w.shed(w.large)
 		w.pool.put(w.memory)
 	}
 	w.memory, w.shredder, w.err = nil, nil, cmp.Or(w.err, errClosed)
@@ -239,6 +242,7 @@ func (w *Writer) encode(p *partition, row *Row) error {
 	}
 	start := len(w.groups)
 	groups, group, err := w.shredder.AppendGroup(reserve(w.groups, w.shredder.EndPages(), w.fileBytes+w.stagedMax/2), p.rows)
+	w.large = w.large || max(len(groups), len(w.staging.data)) >= smallBytes
 	w.groups, p.rows, p.staged = groups, 0, chain{}
 	p.groups, p.extents = append(p.groups, group), append(p.extents, [2]int{start, len(groups)})
 	p.bytes += len(groups) - start
