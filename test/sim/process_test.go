@@ -77,7 +77,9 @@ func (m *machine) start() {
 		m.arm(40)
 	}
 	var err error
-	if p.member, err = node.OpenMember(p.ctx, o); p.exitOn(err) {
+	p.tasks.Add(1) // a process that ends while it opens is closed after that
+	p.member, err = node.OpenMember(p.ctx, o)
+	if p.tasks.Done(); p.exitOn(err) {
 		return
 	}
 	// A compaction may meet a flipped bit in state/ at once. The member then waits for nothing, and rebuilds it.
