@@ -198,7 +198,7 @@ func (m *Member) tendStore(ctx context.Context, store *Store) error {
 		return nil
 	}
 	status, id := store.replica.Status(), m.Identity()
-	if err := m.keepContacts(status.Membership); err != nil && !disk.IsFull(err) {
+	if err := m.keepContacts(status.Membership); err != nil && !disk.IsFull(err) { // the next pass tries again
 		return err
 	}
 	name, address := m.Self()
