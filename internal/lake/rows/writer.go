@@ -170,17 +170,14 @@ func (w *Writer) partitionOf(r *Row) *partition {
 	return p
 }
 
-// reserve makes room for n more bytes. A buffer that is not small grows at once to the size that it is expected to reach,
-// since each step on the way would be copied, and faulted in page by page.
+// reserve makes room for n more bytes. A buffer grows eightfold, up to the most that it is expected to hold,
+// since each smaller step would be copied, and faulted in page by page.
 func reserve(buffer []byte, n, expected int) []byte {
 	needed := len(buffer) + n
 	if needed <= cap(buffer) {
 		return buffer
 	}
-	if needed < smallBytes {
-		expected = min(8*needed, expected)
-	}
-	return append(make([]byte, 0, max(needed+needed/8, expected)), buffer...)
+	return append(make([]byte, 0, max(needed+needed/8, min(8*needed, expected))), buffer...)
 }
 
 // Files counts the files that are stored or begun. The list of them is all that grows in a Writer.
