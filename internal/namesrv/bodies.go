@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/varvemq/varve/internal/fastjson"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -116,11 +116,9 @@ type clusterBody struct {
 	} `json:"brokerAddrTable"`
 }
 
-var bareID = regexp.MustCompile(`([{,])(\d+):`)
-
 // decodeLoose reads JSON in which numbers may be keys.
 func decodeLoose(body []byte, into any) error {
-	return json.Unmarshal(bareID.ReplaceAll(body, []byte(`$1"$2":`)), into)
+	return json.Unmarshal(fastjson.QuoteKeys(body), into)
 }
 
 // dataVersion names one state of a broker's topics. Between two masters, the higher State wins.

@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/commitlog", "internal/object", "internal/blob", "internal/audit"},
 	{"internal/message", "internal/quickzstd", "internal/cpu", "internal/disk", "internal/config", "internal/peer", "internal/metrics", "internal/logging"},
 	{"internal/auth", "internal/certs"},
-	{"internal/hmac8", "internal/memory"},
+	{"internal/hmac8", "internal/memory", "internal/fastjson"},
 }
 
 // outsiders use the product from outside: they may import any layer, and no layer imports them.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/varvemq/varve/internal/fastjson"
 	"github.com/varvemq/varve/internal/message"
 )
 
@@ -42,7 +43,7 @@ func FuzzJSON(f *testing.F) {
 	f.Add([]byte(`{"offsetTable":{"a\"1:@b":{0:12, -1 :3e1}}}`))
 	f.Add([]byte(`{"t":"a","c":"b","so":1,"n":2,"d":[0,3],"bm":-1,"aol":[1]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if quoted := quoteKeys(data); json.Valid(data) && !bytes.Equal(quoted, data) {
+		if quoted := fastjson.QuoteKeys(data); json.Valid(data) && !bytes.Equal(quoted, data) {
 			t.Fatalf("JSON becomes %s", quoted)
 		}
 		_ = decodeJSON(data, new(configFile[positionsTable]))

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+
+	"github.com/varvemq/varve/internal/fastjson"
 )
 
 const configBytesMax = 256 << 20
@@ -54,35 +56,10 @@ func decodeJSON(data []byte, into any) error {
 	if data = bytes.TrimPrefix(data, []byte("\uFEFF")); len(bytes.TrimSpace(data)) == 0 {
 		return errEmpty
 	}
-	data = quoteKeys(data)
+	data = fastjson.QuoteKeys(data)
 	err := json.Unmarshal(data, into)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("line %d is not JSON in UTF-8: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	}
 	return err
-}
-
-// quoteKeys makes JSON of what fastjson writes, which leaves the keys of a map of integers bare.
-func quoteKeys(data []byte) []byte {
-	quoted := make([]byte, 0, len(data)+len(data)/8)
-	for len(data) > 0 {
-		size := 1
-		switch c := data[0]; {
-		case c == '"':
-			for ; size < len(data) && data[size] != '"'; size++ {
-				if data[size] == '\\' {
-					size++
-				}
-			}
-			size = min(size+1, len(data))
-		case c == '-' || c >= '0' && c <= '9':
-			rest := bytes.TrimLeft(data[1:], "0123456789")
-			if size = len(data) - len(rest); bytes.HasPrefix(bytes.TrimLeft(rest, " \t\r\n"), []byte(":")) {
-				quoted, data = append(append(append(quoted, '"'), data[:size]...), '"'), rest
-				continue
-			}
-		}
-		quoted, data = append(quoted, data[:size]...), data[size:]
-	}
-	return quoted
 }
