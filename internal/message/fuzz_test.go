@@ -63,7 +63,9 @@ func FuzzInflate(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte, sysFlag int32) {
 		plain, err := Inflate(body, sysFlag, 1<<16)
-		if err != nil || len(plain) == 0 {
+		if fresh, errFresh := new(Inflater).Inflate(body, sysFlag, 1<<16); (err == nil) != (errFresh == nil) || !bytes.Equal(plain, fresh) {
+			t.Fatalf("used decoders give %d bytes and %v, and new ones %d and %v", len(plain), err, len(fresh), errFresh)
+		} else if err != nil || len(plain) == 0 {
 			return
 		} else if again, err := Inflate(body, sysFlag, len(plain)); err != nil || !bytes.Equal(again, plain) {
 			t.Fatalf("with just enough room it gives %d of %d bytes, and %v", len(again), len(plain), err)

@@ -17,7 +17,7 @@ const (
 type Maker struct {
 	row      Row
 	id       []byte
-	inflater inflater
+	inflater message.Inflater
 }
 
 // Row returns the row of a message. It aliases the message's bytes, and is valid until the next call.
@@ -33,7 +33,7 @@ func (k *Maker) Row(from Source, m *message.Message) *Row {
 		r.MessageID = k.id
 	}
 	if m.SysFlag&message.FlagCompressed != 0 {
-		r.Body, r.BodyError = k.inflater.inflate(m.Body, m.SysFlag&message.FlagCodec)
+		r.Body, r.BodyError = inflate(&k.inflater, m.Body, m.SysFlag&message.FlagCodec)
 	}
 	return r
 }
