@@ -2,6 +2,7 @@ package grpcapi
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -20,6 +21,16 @@ func FuzzHandles(f *testing.F) {
 		_, _ = p.parseReceipt(topic, "g", junk)
 		_, _ = p.parseTransactionID(topic, "id", string(junk))
 		_, _ = parseRecallHandle("", topic, string(junk))
+		// Anyone can compute the check.
+		if d, err := p.parseReceipt(topic, "g", p.scopeOf(topic, "g").appendHandle(nil, formReceipt, junk)); err == nil && min(d.Offset, d.PopTime, int64(d.Queue.ID)) < 0 {
+			t.Fatalf("it gives %+v", d)
+		}
+		if end, err := p.parseTransactionID(topic, "id", string(p.scopeOf(topic, "id").appendHandle(nil, formTransaction, junk))); err == nil && min(end.Offset, int64(end.Address)) < 0 {
+			t.Fatalf("it gives %+v", end)
+		}
+		if r, ok := parseRecallHandle("", topic, string(p.scopeOf(topic, "").appendHandle(nil, formRecall, junk))); ok && !strings.HasSuffix(string(junk), r.UniqueKey) {
+			t.Fatalf("it gives %+v", r)
+		}
 		if popTime < 0 || offset < 0 {
 			return
 		}

@@ -21,6 +21,7 @@ func FuzzValues(f *testing.F) {
 	for _, seed := range []stored{&Item{Status: Leased, Due: 9}, &Bounds{Min: 1, Max: 300}, &Object{ID: 5, Name: "a.vo"}, &run.runHead, run} {
 		f.Add(seed.append(nil))
 	}
+	f.Add(appendVarints(nil, 1, 2, 0, 2, 48, 1000, 90, 7, 90, 0, 90, 7)) // a run of the journal
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, kind := range kinds {
 			first, second, in := kind(), kind(), &varints{rest: data}
@@ -36,7 +37,19 @@ func FuzzValues(f *testing.F) {
 		new(Piece).decode(&varints{rest: data})
 		new(marks).decode(&varints{rest: data})
 		appendTagged(nil, &varints{rest: data}, [3]byte{})
+		loadsJournal(t, data)
 	})
+}
+
+func loadsJournal(t *testing.T, page []byte) {
+	s, in := &Store{topics: map[TopicID]*topicState{1: {}}}, &varints{rest: page}
+	for len(in.rest) > 0 && s.loadJournalRun(in) == nil {
+		for _, q := range s.unsaved {
+			if int64(len(q.tail)) != q.Max*indexEntryBytes {
+				t.Fatalf("queue %d ends at %d, with %d bytes of entries", q.key.ID, q.Max, len(q.tail))
+			}
+		}
+	}
 }
 
 // The data of a record has decoders of its own, which varve store dump and a restore run.

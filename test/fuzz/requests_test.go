@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -22,10 +24,12 @@ import (
 
 const inOrders = "topic=orders&consumerGroup=billing&queueId=0&"
 
-var classicSeeds = []struct {
+type classicSeed struct {
 	code         int32
 	fields, body string
-}{
+}
+
+var classicSeeds = []classicSeed{
 	{wire.CodeSend, inOrders + "sysFlag=0&properties=TIMER_DELAY_MS\x0150\x02KEYS\x01a b\x02UNIQ_KEY\x01u", "b"},
 	{wire.CodeSendCompact, "b=orders&e=0&f=4&i=TRAN_MSG\x01true\x02PGROUP\x01p\x02CHECK_IMMUNITY_TIME_IN_SECONDS\x013\x02DELAY\x012", "b"},
 	{wire.CodeSendBatch, "b=orders&e=1", string((&message.BatchItem{Body: []byte("b"), Properties: []byte("TAGS\x01t")}).Append(nil))},
@@ -51,6 +55,64 @@ var classicSeeds = []struct {
 	{wire.CodePutGroups, "", `{"groupConfigList":[{"groupName":"g","groupRetryPolicy":{"type":"CUSTOMIZED"},"attributes":{"-a":""}}]}`},
 	{3001, "", `{"username":"u","password":"p","userType":"Normal"}`},
 	{3006, "", `{"subject":"User:u","policies":[{"entries":[{"resource":"Topic:*","actions":["Pub"],"sourceIps":["::1"],"decision":"Deny"}]}]}`},
+	{wire.CodeSendReplyCompact, "b=orders&e=0&i=REPLY_TO_CLIENT\x01c\x02CORRELATION_ID\x011", "b"},
+	{wire.CodeLitePull, inOrders + "queueOffset=0&maxMsgNums=1&sysFlag=20&expressionType=TAG&subscription=a || b&subVersion=1", ""},
+	{wire.CodeQueryPosition, inOrders + "setZeroIfNotFound=false", ""},
+	{wire.CodeMaxOffset, inOrders, ""},
+	{wire.CodeMinOffset, inOrders, ""},
+	{wire.CodeEarliestTime, inOrders, ""},
+	{wire.CodeMessageByID, "offset=17179869184", ""},
+	{wire.CodeResumeTransaction, "msgId=7F00000100002A9F0000000400000000", ""},
+	{wire.CodeUnregister, "clientID=c&consumerGroup=billing&producerGroup=p", ""},
+	{wire.CodeCheckFilter, "", `{"group":"billing","subscriptionData":{"topic":"orders","subString":"a IN ('b')","expressionType":"SQL92"}}`},
+	{wire.CodeUnlockQueues, "", `{"consumerGroup":"billing","clientId":"c","mqSet":[{"topic":"orders","brokerName":"b","queueId":1}]}`},
+	{wire.CodeGroupMembers, inOrders, ""},
+	{wire.CodeGroupConnections, inOrders, ""},
+	{wire.CodeProducerConnections, "producerGroup=p", ""},
+	{wire.CodeGroupStats, inOrders + "topicList=orders;t", ""},
+	{wire.CodeAllGroupStats, "isOrder=true", ""},
+	{wire.CodeTraffic, "statsName=GROUP_GET_NUMS&statsKey=orders@billing", ""},
+	{wire.CodeTopicConfig, inOrders, ""},
+	{wire.CodeTopicStats, inOrders, ""},
+	{wire.CodeTopicGroups, inOrders, ""},
+	{wire.CodeDeleteTopic, "topic=t", ""},
+	{wire.CodePutGroup, "", `{"groupName":"g","retryMaxTimes":3,"consumeEnable":false,"brokerId":0}`},
+	{wire.CodeGroupConfig, "group=g", ""},
+	{wire.CodeDeleteGroup, "groupName=g", ""},
+	{3002, "username=u", `{"password":"q","userStatus":"disable"}`},
+	{3003, "username=u", ""},
+	{3004, "username=u", ""},
+	{3005, "filter=u", ""},
+	{3007, "subject=User:u", `{"policies":[{"policyType":"Default","entries":[{"resource":"*","actions":["All"],"decision":"Allow"}]}]}`},
+	{3008, "subject=User:u&policyType=Custom&resource=Topic:*", ""},
+	{3009, "subject=User:u", ""},
+	{3010, "subjectFilter=u&resourceFilter=Topic", ""},
+}
+
+// unseeded are the other codes that a broker serves.
+var unseeded = []int32{
+	wire.CodeAllTopics, wire.CodeAllGroups, wire.CodeAllProducers, wire.CodeAllModes, wire.CodeBuiltinTopics, wire.CodeSettings, wire.CodeRuntime, // take no input
+	wire.CodeConsumerState, wire.CodeConsumeNow, // wait for a consumer
+	wire.CodeChangeSettings, wire.CodeRecall, // may give an address to reach; their parsers have targets of their own
+}
+
+func TestEachClassicRequestHasASeed(t *testing.T) {
+	pins, err := os.ReadFile("../released/testdata/pins/classic.txt")
+	ok(t, err)
+	known := map[string]bool{}
+	for service, seeds := range map[string][]classicSeed{"broker": classicSeeds, "namesrv": nameServiceSeeds} {
+		for _, seed := range seeds {
+			known[fmt.Sprintln(service, "serves", seed.code)] = true
+		}
+	}
+	for _, code := range unseeded {
+		known[fmt.Sprintln("broker serves", code)] = true
+	}
+	for line := range strings.Lines(string(pins)) {
+		if !known[line] {
+			t.Errorf("there is no seed, though the %s", line)
+		}
+	}
 }
 
 // Every request is answered on a connection that stays open, and a refusal says why.

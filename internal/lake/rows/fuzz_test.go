@@ -1,23 +1,64 @@
 package rows
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"os"
 	"testing"
 	"unicode/utf8"
 
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 	"google.golang.org/protobuf/proto"
 )
 
-// FuzzInput offers the same bytes as a data file, as a body and as a schema.
-func FuzzInput(f *testing.F) {
-	jsonSchema := must(LoadSchema("testdata/order.json"))
-	table := newTable(f, Spec{Schema: jsonSchema})
-	f.Add(table.bytes(table.write(Options{Schema: jsonSchema}, []*Row{rowOf(0, wholeOrder, "KEYS", "k", "p", "v")}).Files[0]))
-	for _, options := range otherEncodings {
-		f.Add(rewritten(variedRows(3), options...))
+// withoutChecksums zeroes the checksum of each page, which means none, so that changed values reach their decoders.
+func withoutChecksums(file []byte) []byte {
+	for _, group := range must(parquet.OpenFile(bytes.NewReader(file), int64(len(file)))).Metadata().RowGroups {
+		for _, column := range group.Columns {
+			chunk := file[cmp.Or(column.MetaData.DictionaryPageOffset, column.MetaData.DataPageOffset):][:column.MetaData.TotalCompressedSize]
+			for len(chunk) > 0 {
+				var header format.PageHeader
+				rest := bytes.NewReader(chunk)
+				must(0, thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(rest)).Decode(&header))
+				if sum := binary.AppendVarint(nil, int64(header.CRC)); header.CRC != 0 {
+					copy(chunk[bytes.Index(chunk, sum):], append(bytes.Repeat([]byte{0x80}, len(sum)-1), 0)) // a zero of that length
+				}
+				chunk = chunk[len(chunk)-rest.Len()+int(header.CompressedPageSize):]
+			}
+		}
 	}
+	return file
+}
+
+func FuzzDataFile(f *testing.F) {
+	schema := must(LoadSchema("testdata/order.json"))
+	table := newTable(f, Spec{Schema: schema})
+	read := table.auditor()
+	seeds := [][]byte{table.bytes(table.write(Options{Schema: schema}, []*Row{rowOf(0, wholeOrder, "KEYS", "k", "p", "v")}).Files[0])}
+	for _, options := range otherEncodings {
+		seeds = append(seeds, rewritten(variedRows(3), options...))
+	}
+	for _, seed := range seeds {
+		seed = withoutChecksums(bytes.Clone(seed))
+		if _, err := read(seed); errors.Is(err, ErrDamaged) {
+			f.Fatal(err)
+		}
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, err := read(data); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrMisleading) {
+			t.Error(err)
+		}
+	})
+}
+
+// FuzzBody offers the same bytes as a body and as a schema.
+func FuzzBody(f *testing.F) {
 	for _, body := range []string{wholeOrder, avroOrder(nil), protoOrder(wholeProtoOrder), `"\u00e9\ud83d\n"`} {
 		f.Add([]byte(body))
 	}
@@ -25,12 +66,9 @@ func FuzzInput(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/order.avsc")))
 	f.Add(must(proto.Marshal(orderDescriptors())))
 
-	read, anything := table.auditor(), schemaOf(`"a":{}`).NewTally()
-	schemas := []*Schema{jsonSchema, must(LoadSchema("testdata/order.avsc")), protoSchema()}
+	place, anything := newTable(f, Spec{}).place, schemaOf(`"a":{}`).NewTally()
+	schemas := []*Schema{must(LoadSchema("testdata/order.json")), must(LoadSchema("testdata/order.avsc")), protoSchema()}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := read(data); err != nil && !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrMisleading) {
-			t.Error(err)
-		}
 		for _, schema := range schemas {
 			schema.NewTally().Sums(data)
 		}
@@ -40,7 +78,7 @@ func FuzzInput(f *testing.F) {
 		}
 		for _, name := range []string{"s.json", "s.avsc", "s.desc#shop.Order"} {
 			if schema, err := ParseSchema(name, data); err == nil {
-				must(NewWriter(table.place, newTable(t, Spec{Schema: schema}).layout, Options{Schema: schema})).Discard()
+				must(NewWriter(place, newTable(t, Spec{Schema: schema}).layout, Options{Schema: schema})).Discard()
 			}
 		}
 	})
