@@ -16,20 +16,12 @@ func (w *Writer) Commit(group string, q Queue, offset int64, token uint64) error
 	return err
 }
 
-// CommitAndWait stores a group's position, and returns once it is durable.
-func (b *Broker) CommitAndWait(group string, q Queue, offset int64) error {
-	return b.seq.decide(func(d decision) error { return b.decideCommit(d, group, q, offset) })
-}
-
 func (b *Broker) commit(group string, q Queue, offset int64, w *waiter) error {
 	d, err := b.seq.begin(writeBacklogBytesMax)
 	if err != nil {
 		return err
 	}
-	if err = b.checkFence(d, group, q, offset); err == nil {
-		err = b.decideCommit(d, group, q, offset)
-	}
-	if err != nil {
+	if err = b.decideCommit(d, group, q, offset); err != nil {
 		w = nil
 	}
 	b.seq.end(w)
@@ -37,6 +29,9 @@ func (b *Broker) commit(group string, q Queue, offset int64, w *waiter) error {
 }
 
 func (b *Broker) decideCommit(d decision, groupName string, q Queue, offset int64) error {
+	if err := b.checkFence(d, groupName, q, offset); err != nil {
+		return err
+	}
 	if offset < 0 {
 		return refuse(Invalid, "a position cannot be negative, and this one is %d", offset)
 	}

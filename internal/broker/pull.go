@@ -97,16 +97,6 @@ func (b *Broker) NewBrowse(q Queue, offset int64, maxMessages int, tags string, 
 	return p, p.subscribe(b.compile(Subscription{Expression: tags}))
 }
 
-// Browse reads a queue without a group, and without waiting.
-func (b *Broker) Browse(q Queue, offset int64, maxMessages int, tags string, into *reader.Batch) (PullResult, error) {
-	p, err := b.NewBrowse(q, offset, maxMessages, tags, 0)
-	if err != nil {
-		return PullResult{}, err
-	}
-	result, _, err := p.Run(into, nil)
-	return result, err
-}
-
 func (b *Broker) newPull(q Queue, offset int64, maxMessages int, wait time.Duration) (*Pull, error) {
 	topic, err := b.readableTopic(q.Topic)
 	if err != nil {

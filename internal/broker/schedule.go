@@ -57,17 +57,6 @@ func (b *Broker) KeepSchedule(stop <-chan struct{}) {
 	}
 }
 
-// RunDue does one round of what has fallen due, and returns once that is applied: it releases timers, checks
-// transactions, and wakes pops whose messages are visible again. more says that another round has work.
-func (b *Broker) RunDue() (more bool, err error) {
-	b.rounds <- struct{}{}
-	defer func() { <-b.rounds }()
-	now := b.now().UnixMilli()
-	wait, err := b.startRound(now)
-	err = cmp.Or(err, wait())
-	return b.alarms.next() <= now, err
-}
-
 func applied() error { return nil }
 
 // startRound decides a round, for a caller that holds b.rounds. wait returns once that is applied, with any earlier one.

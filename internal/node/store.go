@@ -68,7 +68,7 @@ type hooks struct {
 var noMember = hooks{changed: func() {}, self: func() (_, _ string) { return "", "" }}
 
 // OpenStore locks the directory, recovers what is in it or founds a new store, and returns once its broker
-// serves. It is for a broker without peers; see Member. Ending ctx ends a wait for disk space.
+// serves. It is for tests that need neither ports nor peers; a node has a Member. Ending ctx ends a wait for disk space.
 func OpenStore(ctx context.Context, o Options) (*Store, error) {
 	o = o.withDefaults()
 	lock, err := claimRoot(o)
