@@ -1,11 +1,14 @@
 package remoting_test
 
 import (
+	"bufio"
+	"encoding/binary"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/wire"
@@ -37,6 +40,33 @@ func TestEveryPullOutcomeCarriesTheOffsets(t *testing.T) {
 			equal(t, "fields", fmt.Sprint(got.Fields), fmt.Sprint(want))
 			equal(t, "bodies", bodies(t, got), pull.bodies)
 		}
+	}
+}
+
+func TestPullsAllocateNothingForAMessage(t *testing.T) {
+	const pulls = 200
+	c := start(t, nil)
+	for range 32 {
+		c.send("red", strings.Repeat("x", 1024))
+	}
+	conn := dial(t, c.node.Broker)
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	pull := wire.Request{Code: wire.CodePull, Fields: pullFields(0, fields{"maxMsgNums": "32", "subscription": "*"})}
+	request, replies := pull.Append(nil, 1, 0), bufio.NewReader(conn)
+	allocations := testing.AllocsPerRun(pulls, func() {
+		if _, err := conn.Write(request); err != nil {
+			t.Fatal(err)
+		}
+		length, err := replies.Peek(4)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n, err := replies.Discard(4 + int(binary.BigEndian.Uint32(length))); err != nil || n < 32<<10 {
+			t.Fatalf("an answer of %d bytes, %v", n, err)
+		}
+	})
+	if allocations > 16 {
+		t.Fatalf("%v allocations in the whole node for a pull of 32 messages", allocations)
 	}
 }
 
