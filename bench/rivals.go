@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/varvemq/varve/internal/loadgen"
@@ -48,7 +49,8 @@ type contest struct {
 	work      workspace
 	delay     time.Duration // of every sync
 	samples   map[string]map[string][]sample
-	pacedRate float64 // half the peak of the first broker measured
+	unsettled []string // the rivals whose JIT was still busy after the warm-up
+	pacedRate float64  // half the peak of the first broker measured
 }
 
 // compareRivals measures a lone Varve, which syncs, against servers that mostly do not.
@@ -166,6 +168,9 @@ func (b *bout) warmUp(ctx context.Context) error {
 			quiet = 0
 		}
 		if time.Since(start) >= b.opts.warmup/time.Duration(b.opts.shrink) {
+			if quiet == 0 {
+				b.unsettled = append(b.unsettled, fmt.Sprintf("%s (%.0f%% of a core)", b.rival.name(), 100*share))
+			}
 			break
 		}
 	}
@@ -317,6 +322,9 @@ func (c *contest) format(rivals []rival) (text string) {
 		if len(rows) > 0 {
 			text += fmt.Sprintf("\n### %s, with %s\n\n%s", title, describeSyncs(c.delay), formatTable(headings, 1, rows))
 		}
+	}
+	if len(c.unsettled) > 0 {
+		text += fmt.Sprintf("\nAfter the warm-up, the JIT was still busy in: %s.\n", strings.Join(c.unsettled, "; "))
 	}
 	return text
 }
