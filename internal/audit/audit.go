@@ -94,7 +94,7 @@ func (l *Log) Record(e Event) {
 	defer l.mu.Unlock()
 	now, to := time.Now(), &l.changes
 	if e.Outcome == Refused {
-		if l.owed.Sub(now) > refusalsBurst*refusalPause {
+		if l.owed.Sub(now) > (refusalsBurst-1)*refusalPause {
 			l.skipped++
 			return
 		} else if l.owed.Before(now) {
