@@ -178,18 +178,15 @@ func (s *Sealed) fetch(blocks []*cached) {
 	ctx, cancel := s.context(l)
 	defer cancel()
 	var stored []byte
-	var err error
-	select {
-	case s.fetching[l] <- struct{}{}:
-		defer func() { <-s.fetching[l] }()
+	err := s.takeTurn(ctx, l)
+	if err == nil {
+		defer s.endTurn(l)
 		buffer, size := fetchBuffers.Get().(*[]byte), int(last.Block.Pos+last.Block.Size-first.Block.Pos)
 		*buffer = slices.Grow((*buffer)[:0], size)
 		stored = (*buffer)[:size]
 		if err = s.readAt(ctx, l, first.Object, stored, first.Block.Pos); err == nil && size <= fetchKeptMax {
 			defer fetchBuffers.Put(buffer)
 		}
-	case <-ctx.Done():
-		err = fmt.Errorf("%w: %d other requests to the %s layer have not ended", ErrUnreachable, fetchesMax, l)
 	}
 	for _, b := range blocks {
 		if b.err = err; err == nil {
@@ -199,6 +196,18 @@ func (s *Sealed) fetch(blocks []*cached) {
 		s.finish(b)
 	}
 }
+
+// takeTurn waits until a layer has fewer than fetchesMax reads. Unless it fails, endTurn must follow.
+func (s *Sealed) takeTurn(ctx context.Context, l state.Layer) error {
+	select {
+	case s.fetching[l] <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%w: %d other requests to the %s layer have not ended", ErrUnreachable, fetchesMax, l)
+	}
+}
+
+func (s *Sealed) endTurn(l state.Layer) { <-s.fetching[l] }
 
 func (s *Sealed) context(l state.Layer) (context.Context, func()) {
 	if l == state.Cold {
@@ -213,6 +222,10 @@ func (s *Sealed) Fetch(l state.Layer, id state.ObjectID) object.Fetch {
 	return func(dst []byte, pos int64) error {
 		ctx, cancel := s.context(l)
 		defer cancel()
+		if err := s.takeTurn(ctx, l); err != nil {
+			return err
+		}
+		defer s.endTurn(l)
 		return s.readAt(ctx, l, id, dst, pos)
 	}
 }
