@@ -154,3 +154,17 @@ func TestACommitThatIsTooLargeToLogIsNotMade(t *testing.T) {
 		}
 	})
 }
+
+func TestACommitEndsWithTheMessageThatReaches512MiB(t *testing.T) {
+	withRig(t, time.Minute, func(t *testing.T, r *rig) {
+		r.send(1)
+		r.ok(r.Flush(t.Context(), topic))
+		r.send(3)
+		for before, want := range map[int]int64{512<<20 - 1<<10: 3, 512<<20 - 1: 1, 512 << 20: 0} {
+			taken, full, err := r.RowsAfter(t.Context(), topic, before)
+			if r.ok(err); taken != want || full != (want < 3) {
+				t.Errorf("after %d bytes it takes %d messages, and is full: %t", before, taken, full)
+			}
+		}
+	})
+}
