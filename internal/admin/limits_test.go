@@ -213,3 +213,23 @@ func TestAChangeIsAnsweredOnlyOnceItsEventIsWritten(t *testing.T) {
 		})
 	}
 }
+
+func TestASeventeenthRequestWaitsToWork(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		n := nodetest.StartPiped(t, nil)
+		status := func(size int, body string) exchange { return ask(n.Connect(n.Admin), "GET /api/v1/status", size, body) }
+		equal(t, "a topic", ask(n.Connect(n.Admin), "PUT /api/v1/topics/quiet", 0, "").finish()/100, 2)
+		const read = `{"waitMs":60000}`
+		equal(t, "an answer to a read", ask(n.Connect(n.Admin), "POST /api/v1/topics/quiet/read", len(read), read).answered(), false)
+		for range 15 {
+			status(2, "{")
+		}
+		sixteenth := status(0, "")
+		equal(t, "an answer beside 15 and the waiting read", sixteenth.answered(), true)
+		sixteenth.finish()
+		arriving, beyond := status(2, "{"), status(0, "")
+		equal(t, "an answer beside 16", beyond.answered(), false)
+		equal(t, "closing", arriving.Close(), nil)
+		equal(t, "an answer once one has left", beyond.answered(), true)
+	})
+}

@@ -30,3 +30,19 @@ func TestTheOldestHandshakeMakesWayOnlyAtTheLimit(t *testing.T) {
 		}
 	})
 }
+
+func TestAHandshakeHasTenSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, err := Open(Settings{Mode: Permissive}, slog.New(slog.DiscardHandler))
+		if err != nil {
+			t.Fatal(err)
+		}
+		conn, served := net.Pipe()
+		defer conn.Close()
+		go func() { _, _ = conn.Write([]byte{handshakeRecord}) }() // if it fails, so does Accept
+		began := time.Now()
+		if _, err := k.Accept(t.Context(), served, Classic); !errors.Is(err, ErrRefused) || time.Since(began) != 10*time.Second {
+			t.Errorf("it ends after %v, with %v", time.Since(began), err)
+		}
+	})
+}

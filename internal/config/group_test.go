@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -176,5 +177,16 @@ func TestDumpsLeaveTheSecretOut(t *testing.T) {
 	c := mustLoad(t, far+"replicaId=n0").config
 	if dump, err := json.Marshal(c); err != nil || strings.Contains(string(dump), c.ReplicaSecret) {
 		t.Errorf("got %s, %v", dump, err)
+	}
+}
+
+func TestOnlyOneThreeOrFiveNodesVote(t *testing.T) {
+	peers := "replicaId=n0\nreplicaPeers=n0-localhost:1;n1-localhost:2;n2-localhost:3"
+	for voters := 4; voters <= 7; voters++ {
+		if peers += fmt.Sprintf(";n%d-localhost:%d", voters-1, voters); voters == 5 {
+			mustLoad(t, peers)
+		} else {
+			load(t, peers, Sources{}).wantErrors(t, fmt.Sprintf("has %d voters", voters))
+		}
 	}
 }

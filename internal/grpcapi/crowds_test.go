@@ -247,3 +247,18 @@ func TestASilentClientIsPingedAndThenClosed(t *testing.T) {
 		equal(t, "the time of the end", time.Since(began), 2*time.Minute)
 	})
 }
+
+func TestAClassicBodyIsDecompressedToFourTimesMaxMessageSize(t *testing.T) {
+	withPiped(t, func(o *node.Options) { o.Config.MessageBytesMax = 16 << 10 }, func(t *testing.T, p *piped) {
+		deliver := func(plain string) (stored, delivered string) {
+			stored = compressed(t, zlib.NewWriter, plain)
+			p.tell(wire.CodeSend, fields{"topic": "orders", "queueId": "0", "sysFlag": "1"}, stored)
+			return stored, string(p.receive(1)[0].Body)
+		}
+		plain := strings.Repeat("b", 64<<10)
+		_, delivered := deliver(plain)
+		equal(t, "its being decompressed at the limit", delivered == plain, true)
+		stored, delivered := deliver(plain + "b")
+		equal(t, "its being as stored past it", delivered == stored, true)
+	})
+}

@@ -52,3 +52,21 @@ func TestDamageBeyondWhatIsListedWaitsForTheNextScrub(t *testing.T) {
 		}
 	})
 }
+
+func TestASilentFillKeepsItsPlaceForAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := aged(t, 1)
+		begin := func(node int) error {
+			_, err := source.Answer(methodManifest, fmt.Appendf(nil, `{"version":1,"lineage":"7","lease":"%d"}`, node))
+			return err
+		}
+		for node := 1; node <= 32; node++ {
+			must(t, begin(node))
+		}
+		if time.Sleep(time.Minute); begin(33) == nil {
+			t.Error("a place is free within the minute")
+		}
+		time.Sleep(time.Millisecond)
+		must(t, begin(33))
+	})
+}

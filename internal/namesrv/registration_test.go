@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/varvemq/varve/internal/node/nodetest"
 	"github.com/varvemq/varve/internal/wire"
@@ -130,4 +132,24 @@ func TestBadRegistrationsAreRefusedWithTheCause(t *testing.T) {
 	g.tell(wire.SystemError, registerTopic, `{"queueDatas":[{"brokerName":"other"}]}`, fields{"topic": "a"})
 	g.tell(wire.NoPermission, register, good, fields{"brokerName": "broker-a"})
 	names(wire.TopicNotExist, wire.CodeRoute, fields{"topic": "a"})
+}
+
+func TestASilentJavaBrokerLeavesAfterTwoMinutesWhateverItAsksFor(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		n := nodetest.StartPiped(t, nil)
+		java := guest{wire.NewClient(n.Connect(n.NameService), nil), t}
+		listed := func() bool {
+			return strings.Contains(string(java.tell(wire.Success, wire.CodeClusterInfo, "").Body), `"other"`)
+		}
+		for _, asked := range []fields{nil, {"heartbeatTimeoutMillis": "120001"}} {
+			java.tell(wire.Success, register, table(0, "theirs", "more"), asked)
+			if time.Sleep(2*time.Minute - time.Millisecond); !listed() {
+				t.Errorf("with %v it has left early", asked)
+			}
+			if time.Sleep(time.Millisecond); listed() {
+				t.Errorf("with %v it stays", asked)
+			}
+		}
+	})
 }

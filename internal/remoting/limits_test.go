@@ -13,6 +13,7 @@ import (
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/disk/simdisk"
 	"github.com/varvemq/varve/internal/node"
+	"github.com/varvemq/varve/internal/node/nodetest"
 	"github.com/varvemq/varve/internal/remoting"
 	"github.com/varvemq/varve/internal/wire"
 )
@@ -86,4 +87,73 @@ func TestTheProgressOfAllGroupsIsRefusedOver15MiB(t *testing.T) {
 	}
 	grow(queues + queues/100)
 	c.expect(wire.InvalidParameter, "over 15 MiB", wire.CodeAllGroupStats, nil, "")
+}
+
+func TestARequesterHasThreeSecondsToConfirmAReply(t *testing.T) {
+	withRoutes(t, nil, func(t *testing.T, connect func() *client) {
+		connect().produceAs("silent")
+		began := time.Now()
+		connect().expect(wire.SystemError, "did not answer within", wire.CodeSendReplyCompact, replyFields("silent"), "pong")
+		equal(t, "the wait", time.Since(began), 3*time.Second)
+	})
+}
+
+// withStalls runs a test in a bubble, on a node whose log takes no sync between stall and resume.
+func withStalls(t *testing.T, test func(t *testing.T, connect func() *client, stall func() (resume func()))) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		d := simdisk.New(1)
+		n := nodetest.StartPiped(t, func(o *node.Options) { o.FS, o.Config.Flush = d, config.SyncFlush })
+		connect := func() *client {
+			return &client{t: t, Client: wire.NewClient(n.Connect(n.Broker), func(*wire.Frame) {})}
+		}
+		connect().ok(wire.CodePutTopic, topicFields("orders", nil), "")
+		test(t, connect, func() func() {
+			resumed, resume := context.WithCancel(t.Context())
+			d.SetHook(func(op simdisk.Op) error {
+				if op.Kind == simdisk.OpSync && strings.HasSuffix(op.Path, ".seg") {
+					<-resumed.Done()
+				}
+				return nil
+			})
+			return resume
+		})
+	})
+}
+
+func TestAConnectionIsNotReadBeyond256QueuedRequests(t *testing.T) {
+	withStalls(t, func(t *testing.T, connect func() *client, stall func() func()) {
+		const unknownCode = 9999 // which the read loop answers itself
+		c, resume := connect(), stall()
+		for range 256 {
+			c.begin(wire.CodePutGroup, nil, `{"groupName":"billing"}`)
+		}
+		within := c.begin(unknownCode, nil, "")
+		c.begin(wire.CodePutGroup, nil, `{"groupName":"billing"}`)
+		beyond := c.begin(unknownCode, nil, "")
+		time.Sleep(time.Second)
+		equal(t, "answers behind 256 and behind 257", [2]int{len(within), len(beyond)}, [2]int{1, 0})
+		resume()
+		equal(t, "the answer afterwards", receive(t, beyond).Code, wire.NotSupported)
+	})
+}
+
+func TestOnly32PopsOfAConnectionMakeTheirFirstAttemptAtATime(t *testing.T) {
+	withStalls(t, func(t *testing.T, connect func() *client, stall func() func()) {
+		crowded, other, one := connect(), connect(), popFields(fields{"maxMsgNums": "1", "queueId": "0"})
+		other.send("a", "first")
+		other.ok(wire.CodePop, one, "") // which makes the group
+		for i := range 34 {
+			other.send("a", fmt.Sprint(i))
+		}
+		resume := stall()
+		for range 33 {
+			crowded.begin(wire.CodePop, one, "")
+		}
+		time.Sleep(100 * time.Millisecond)
+		next := other.begin(wire.CodePop, one, "")
+		time.Sleep(100 * time.Millisecond)
+		resume()
+		equal(t, "the first message that they left", bodies(t, receive(t, next)), "32")
+	})
 }
