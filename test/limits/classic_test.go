@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/message"
 	"github.com/varvemq/varve/internal/wire"
 )
@@ -86,6 +87,11 @@ var classicProbes = []probe{
 		input: func(s *server, n int) request {
 			s.must(s.putTopic("%RETRY%billing", 1, ""))
 			return s.classic(wire.CodeSend, fields{"topic": "%RETRY%billing", "queueId": "0", "properties": filled(n)}, "b")
+		}},
+	{row: rowProperties, what: "properties of a parked message", limit: 32_255, refusal: "13", cause: "properties",
+		input: func(s *server, n int) request {
+			const delay, added = "DELAY\x011\x02", len("REAL_TOPIC\x01orders\x02")
+			return s.send(filled(n-added-len(delay))+delay, "b")
 		}},
 	{row: "limits.md: `UNIQ_KEY`", what: "unique key", limit: 1024, refusal: "13", cause: "UNIQ_KEY",
 		input: func(s *server, n int) request { return s.send("UNIQ_KEY\x01"+letters(n), "b") }},
@@ -172,6 +178,10 @@ var classicProbes = []probe{
 		input: func(s *server, n int) request {
 			return s.classic(wire.CodeChangeSettings, nil, strings.ReplaceAll(list(n, "k%d=1"), ",", "\n"))
 		}},
+	{row: "limits.md: A list of topics or groups", what: "list of groups", limit: 10_000, refusal: "29", cause: "10000", bytes: 4 * mib,
+		input: func(s *server, n int) request {
+			return s.classic(wire.CodePutGroups, nil, `{"groupConfigList":[`+list(n, `{"groupName":"g%d"}`)+`]}`)
+		}},
 	{row: "limits.md: A list of topics or groups", what: "list of topics", limit: 10_000, refusal: "29", cause: "10000", bytes: 4 * mib,
 		input: func(s *server, n int) request {
 			return s.classic(wire.CodePutTopics, nil, `{"topicConfigList":[`+list(n, `{"topicName":"t%d"}`)+`]}`)
@@ -187,6 +197,10 @@ func withHeader(more string, size int) []byte {
 
 func claim(frameBytes, headerBytes int) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(frameBytes)), uint32(headerBytes))
+}
+
+func frameOfSize(s *server, n int) request {
+	return s.raw(s.Broker, frame(wire.CodeRuntime, nil, letters(8+n-len(frame(wire.CodeRuntime, nil, "")))))
 }
 
 // crowded sends a heartbeat, whose consumers are the largest entries of any list.
@@ -207,10 +221,7 @@ var frameProbes = []probe{
 		input: func(s *server, n int) request {
 			return s.raw(s.Broker, withHeader(`"a":`+strings.Repeat("[", n)+strings.Repeat("]", n), 0))
 		}},
-	{row: "limits.md: Frame", what: "frame", limit: 16 * mib, refusal: "closed", atLimit: "29",
-		input: func(s *server, n int) request {
-			return s.raw(s.Broker, frame(wire.CodeRuntime, nil, letters(8+n-len(frame(wire.CodeRuntime, nil, "")))))
-		}},
+	{row: "limits.md: Frame", what: "frame", limit: 16 * mib, refusal: "closed", atLimit: "29", input: frameOfSize},
 	{row: "limits.md: Frame", what: "claimed frame", limit: 1<<31 - 2, refusal: "closed", atLimit: onlyPast,
 		input: func(s *server, n int) request { return s.raw(s.Broker, claim(n, 2)) }},
 	{row: "limits.md: Frame", what: "claimed frame at the name service", limit: 1<<31 - 2, refusal: "closed", atLimit: onlyPast,
@@ -233,4 +244,15 @@ var frameProbes = []probe{
 	{row: rowJSON, what: "a body full of nulls", limit: 800_000, refusal: "29", atLimit: onlyPast, bytes: 8 * mib, input: crowded("null")},
 	{row: rowJSON, what: "members", limit: 65_536, refusal: "29", cause: "members", bytes: 2 * mib,
 		input: func(s *server, n int) request { return s.heartbeat("c", list(n-1, `"k%d":0`)) }},
+}
+
+func TestFramesAndBodiesFollowALargeMaxMessageSize(t *testing.T) {
+	s := serve(t, func(c *config.Config) { c.MessageBytesMax = 17 * mib })
+	for _, p := range []probe{
+		{what: "frame", limit: 17*mib + 256*kib, refusal: "closed", atLimit: "29", input: frameOfSize},
+		{what: "body", limit: 17 * mib, refusal: "29", cause: "17825792",
+			input: func(s *server, n int) request { return s.classic(wire.CodeRuntime, nil, letters(n)) }},
+	} {
+		t.Run(p.what, func(t *testing.T) { p.run(t, s.Node) })
+	}
 }

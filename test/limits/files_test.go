@@ -69,11 +69,15 @@ func (s *server) acl(files, bytesEach int, text func(account string) string) req
 	return func() string { return outcome(errOf(auth.OpenFile(dir))) }
 }
 
-func (s *server) certificate(padding string, size int) request {
+func certFile(f *certs.Files) *string  { return &f.Cert }
+func keyFile(f *certs.Files) *string   { return &f.Key }
+func trustFile(f *certs.Files) *string { return &f.Trust }
+
+func (s *server) tlsFile(which func(*certs.Files) *string, padding string, size int) request {
 	files := certstest.NewAuthority(s.t).Issue()
-	text, err := os.ReadFile(files.Cert)
+	text, err := os.ReadFile(*which(&files))
 	ok(s.t, err)
-	files.Cert = s.file(s.t.TempDir(), "chain.pem", string(text)+strings.Repeat(padding, size-len(text)), size)
+	*which(&files) = s.file(s.t.TempDir(), "padded.pem", string(text)+strings.Repeat(padding, size-len(text)), size)
 	return func() string {
 		return outcome(errOf(certs.Open(certs.Settings{Server: files}, slog.New(slog.DiscardHandler))))
 	}
@@ -126,10 +130,18 @@ var fileProbes = []probe{
 		}},
 	{row: rowACL, what: "a gigabyte of ACL", limit: 1 << 30, refusal: refused, cause: "4 MiB", atLimit: onlyPast, bytes: 14 * mib,
 		input: func(s *server, n int) request { return s.acl(1, n, same) }},
+	{row: rowUsers, what: "accounts", limit: 10_000, refusal: refused, cause: "over 10000 accounts", bytes: 36 * mib,
+		input: func(s *server, n int) request {
+			return s.acl(1, 0, func(string) string { return "accounts: [" + list(n, "{accessKey: u%d, secretKey: s}") + "]" })
+		}},
 	{row: rowTLSFile, what: "certificate", limit: mib, refusal: refused, cause: "1048576", bytes: 2 * mib,
-		input: func(s *server, n int) request { return s.certificate("\n", n) }},
+		input: func(s *server, n int) request { return s.tlsFile(certFile, "\n", n) }},
 	{row: rowTLSFile, what: "a gigabyte of certificate", limit: 1 << 30, refusal: refused, cause: "1048576", atLimit: onlyPast, bytes: 2 * mib,
-		input: func(s *server, n int) request { return s.certificate("", n) }},
+		input: func(s *server, n int) request { return s.tlsFile(certFile, "", n) }},
+	{row: rowTLSFile, what: "key", limit: mib, refusal: refused, cause: "1048576", bytes: 2 * mib,
+		input: func(s *server, n int) request { return s.tlsFile(keyFile, "\n", n) }},
+	{row: rowTLSFile, what: "trust", limit: mib, refusal: refused, cause: "1048576", bytes: 2 * mib,
+		input: func(s *server, n int) request { return s.tlsFile(trustFile, "\n", n) }},
 	{row: rowIceberg, what: "Iceberg's metadata", limit: 64 * mib, refusal: refused, cause: "67108864", atLimit: onlyPast,
 		input: func(s *server, n int) request { return s.table(asIceberg, "metadata/v1.metadata.json", "", n) }},
 	{row: rowIceberg, what: "Iceberg's types", limit: 100, refusal: refused, cause: "100 deep", atLimit: onlyPast,
@@ -139,6 +151,10 @@ var fileProbes = []probe{
 		}},
 	{row: "limits.md: A commit or checkpoint of Delta's", what: "Delta's commit", limit: 128 * mib, refusal: refused, cause: "134217728", atLimit: onlyPast,
 		input: func(s *server, n int) request { return s.table(asDelta, "_delta_log/00000000000000000000.json", "", n) }},
+	{row: "limits.md: A commit or checkpoint of Delta's", what: "Delta's checkpoint", limit: 128 * mib, refusal: refused, cause: "134217728", atLimit: onlyPast,
+		input: func(s *server, n int) request {
+			return s.table(asDelta, "_delta_log/00000000000000000000.checkpoint.parquet", "", n)
+		}},
 	{row: "limits.md: A manifest", what: "manifest's head", limit: 128 * mib, refusal: refused, cause: "134217728", atLimit: onlyPast,
 		input: func(s *server, n int) request {
 			dir := s.t.TempDir()

@@ -1,8 +1,17 @@
 package limits
 
 import (
+	"bytes"
+	"compress/zlib"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
+
+	"github.com/varvemq/varve/internal/config"
+	"github.com/varvemq/varve/internal/wire"
 )
 
 func TestHTTP(t *testing.T) { runProbes(t, httpProbes) }
@@ -65,4 +74,48 @@ var httpProbes = []probe{
 		input: func(s *server, n int) request {
 			return s.rules(fmt.Sprint("u", n), `{"resource":"*","actions":["Pub"],"sourceIps":[`+list(n, `"192.0.2.%d"`)+`]}`)
 		}},
+}
+
+// count is how often a text occurs in an answer of any length.
+func (s *server) count(text, method, path, body string) int {
+	s.t.Helper()
+	r, err := http.NewRequestWithContext(s.t.Context(), method, "http://"+s.Admin+"/api/v1"+path, strings.NewReader(body))
+	ok(s.t, err)
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(r)
+	ok(s.t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	ok(s.t, err)
+	return bytes.Count(answer, []byte(text))
+}
+
+func TestAnswersHaveTheirDefaultSizes(t *testing.T) {
+	s := serve(t, func(c *config.Config) { c.PullMessagesMax = 100 })
+	s.must(s.batch(33, "KEYS\x01k"))
+	for range 101 {
+		s.must(s.send("TIMER_DELAY_SEC\x013600", "b"))
+	}
+	got := [3]int{
+		s.count(`"bornHost"`, "POST", "/topics/orders/read", "{}"), s.count(`"bornHost"`, "GET", "/stories?key=k", ""), s.count(`"address"`, "GET", "/timers", ""),
+	}
+	if got != [3]int{32, 10, 100} {
+		t.Errorf("a read, the stories and a page have %v messages", got)
+	}
+}
+
+func TestStoriesEndWithTheBodyThatPasses8MiB(t *testing.T) {
+	s, packed := serve(t, nil), new(bytes.Buffer)
+	w := zlib.NewWriter(packed)
+	ok(t, errors.Join(errOf(io.WriteString(w, letters(3*mib))), w.Close()))
+	for range 4 {
+		s.must(s.classic(wire.CodeSend, fields{"topic": "orders", "queueId": "0", "sysFlag": "1", "properties": "KEYS\x01k"}, packed.String()))
+	}
+	if got := s.count(`"bornHost"`, "GET", "/stories?key=k", ""); got != 3 {
+		t.Errorf("there are %d stories", got)
+	}
+}
+
+func TestHeadersOf128KiBAreTaken(t *testing.T) {
+	s := serve(t, nil)
+	s.must(s.http("GET", "/status", "", "Padding", letters(128*kib)))
 }
