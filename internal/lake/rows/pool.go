@@ -7,8 +7,10 @@ import (
 
 const (
 	poolIdle = 2 * time.Minute
-	// After smallRunMax small Writers, the buffers of a large one go. They would otherwise stay as long as a trickle lasts.
+	// Buffers over smallBytes go once smallRunMax Writers in a row have needed under an eighth of them.
+	// They would otherwise stay as long as a trickle lasts.
 	smallRunMax = 8
+	smallBytes  = 1 << 20
 )
 
 // Pool hands one Writer's memory to the next, and lets go of it when unused. The zero value is ready.
@@ -46,10 +48,10 @@ func (p *Pool) dropIfIdle() {
 }
 
 // shed follows each Writer.
-func (m *memory) shed(large bool) {
-	if m.smallRun++; large {
+func (m *memory) shed(needed int) {
+	if m.smallRun++; max(cap(m.groups), cap(m.staging.data)) <= max(8*needed, smallBytes) {
 		m.smallRun = 0
 	} else if m.smallRun == smallRunMax {
-		m.staging, m.groups = staging{}, nil
+		m.staging, m.groups, m.smallRun = staging{}, nil, 0
 	}
 }

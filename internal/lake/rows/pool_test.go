@@ -24,13 +24,13 @@ func TestAPoolKeepsMemoryOnlyWhileItIsUsed(t *testing.T) {
 }
 
 func TestALargeWritersBuffersDoNotOutlastARunOfSmallOnes(t *testing.T) {
-	m := &memory{groups: make([]byte, smallBytes)}
-	for _, large := range []bool{true, false} {
+	m := &memory{groups: make([]byte, 16*smallBytes)}
+	for _, needed := range []int{2 * smallBytes, 2*smallBytes - 1} {
 		for range smallRunMax - 1 {
-			m.shed(false)
+			m.shed(smallBytes)
 		}
-		if m.shed(large); (m.groups != nil) != large {
-			t.Errorf("after a Writer that is large (%t), %d bytes are kept", large, cap(m.groups))
+		if m.shed(needed); (m.groups != nil) != (needed == 2*smallBytes) {
+			t.Errorf("after a Writer that needs %d bytes, %d are kept", needed, cap(m.groups))
 		}
 	}
 }

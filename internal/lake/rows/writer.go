@@ -26,7 +26,6 @@ const (
 	partitionsMax     = 4096    // open at once
 	describedBytesMax = 4 << 20 // of the descriptions of row groups, which also bounds a footer
 	keptBytesMax      = 48 << 20
-	smallBytes        = 1 << 20
 )
 
 var errClosed = errors.New("the writer is closed")
@@ -64,7 +63,7 @@ type Writer struct {
 	open       []*partition // in order of their first row
 	direct     int          // about the bytes of the first one's rows that the columns hold
 	described  int
-	large      bool // it has needed buffers that are not small
+	needed     int // the most that it has put in either buffer
 	written    Written
 	err        error
 }
@@ -170,14 +169,14 @@ func (w *Writer) partitionOf(r *Row) *partition {
 	return p
 }
 
-// reserve makes room for n more bytes. A buffer grows eightfold, up to the most that it is expected to hold,
+// reserve makes room for n more bytes. A buffer grows fourfold, up to the most that it is expected to hold,
 // since each smaller step would be copied, and faulted in page by page.
 func reserve(buffer []byte, n, expected int) []byte {
 	needed := len(buffer) + n
 	if needed <= cap(buffer) {
 		return buffer
 	}
-	return append(make([]byte, 0, max(needed+needed/8, min(8*needed, expected))), buffer...)
+	return append(make([]byte, 0, max(needed+needed/8, min(4*needed, expected))), buffer...)
 }
 
 // Files counts the files that are stored or begun. The list of them is all that grows in a Writer.
@@ -199,7 +198,7 @@ func (w *Writer) Close(ctx context.Context) (Written, error) {
 // Discard drops what is not stored yet. It does nothing after Close.
 func (w *Writer) Discard() {
 	if w.memory != nil && w.pool != nil && cap(w.staging.data) <= keptBytesMax && cap(w.groups) <= keptBytesMax {
-		w.shed(w.large)
+		w.shed(w.needed)
 		w.pool.put(w.memory)
 	}
 	w.memory, w.shredder, w.err = nil, nil, cmp.Or(w.err, errClosed)
@@ -239,7 +238,7 @@ func (w *Writer) encode(p *partition, row *Row) error {
 	}
 	start := len(w.groups)
 	groups, group, err := w.shredder.AppendGroup(reserve(w.groups, w.shredder.EndPages(), w.fileBytes+w.stagedMax/2), p.rows)
-	w.large = w.large || max(len(groups), len(w.staging.data)) >= smallBytes
+	w.needed = max(w.needed, len(groups), len(w.staging.data))
 	w.groups, p.rows, p.staged = groups, 0, chain{}
 	p.groups, p.extents = append(p.groups, group), append(p.extents, [2]int{start, len(groups)})
 	p.bytes += len(groups) - start
