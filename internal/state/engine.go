@@ -25,6 +25,9 @@ const (
 	// Each checkpoint copies the manifest, and makes 32 KiB of garbage for each flush and compaction in it. Pebble's own
 	// limit is 128 MiB. It lets a manifest pass this one until it has as many changes as there are tables.
 	manifestBytes = 16 << 10
+	// Timers and leases fall all over the keys, so each merge of flushes writes their whole level again.
+	// Pebble's default, of two, makes that over a third of the broker's work. A read may look into each.
+	flushesPerMerge = 6
 )
 
 var errClosed = errors.New("the index is closed")
@@ -82,6 +85,7 @@ func openEngine(o Options, dir string, mode openMode) (*engine, error) {
 			BackgroundError: func(err error) { pebbleLogger{e}.Errorf("%v", e.check(err)) },
 		},
 	}
+	e.options.L0CompactionThreshold, e.options.L0StopWritesThreshold = 2*flushesPerMerge, 6*flushesPerMerge // Pebble compacts at half of the first
 	e.options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	e.options.Experimental.SpanPolicyFunc = splitTables
 	if o.Bulk {
