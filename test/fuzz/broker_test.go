@@ -98,7 +98,11 @@ func startBroker(t *testing.T) *broker {
 	}
 	conn, err := pipes.Dial(ctx, "tcp", b.Broker)
 	ok(t, err)
-	b.classic = wire.NewClient(conn, nil)
+	b.classic = wire.NewClient(conn, func(f *wire.Frame) {
+		if !f.IsOneway() { // else the request that caused it would wait for seconds
+			_, _ = conn.Write(wire.Request{Code: wire.Success}.Append(nil, f.Opaque, wire.FlagResponse)) // that request reports a failure
+		}
+	})
 	for _, r := range []wire.Request{
 		{Code: wire.CodePutTopic, Fields: fieldsOf("topic=orders&readQueueNums=2&writeQueueNums=2&perm=6")},
 		{Code: wire.CodePutGroup, Body: []byte(`{"groupName":"billing"}`)},

@@ -63,6 +63,8 @@ var classicSeeds = []classicSeed{
 	{wire.CodeEarliestTime, inOrders, ""},
 	{wire.CodeMessageByID, "offset=17179869184", ""},
 	{wire.CodeResumeTransaction, "msgId=7F00000100002A9F0000000400000000", ""},
+	{wire.CodeConsumerState, inOrders + "clientId=c&jstackEnable=true", ""},
+	{wire.CodeConsumeNow, inOrders + "clientId=c&msgId=7F00000100002A9F0000000400000000", ""},
 	{wire.CodeUnregister, "clientID=c&consumerGroup=billing&producerGroup=p", ""},
 	{wire.CodeCheckFilter, "", `{"group":"billing","subscriptionData":{"topic":"orders","subString":"a IN ('b')","expressionType":"SQL92"}}`},
 	{wire.CodeUnlockQueues, "", `{"consumerGroup":"billing","clientId":"c","mqSet":[{"topic":"orders","brokerName":"b","queueId":1}]}`},
@@ -92,7 +94,6 @@ var classicSeeds = []classicSeed{
 // unseeded are the other codes that a broker serves.
 var unseeded = []int32{
 	wire.CodeAllTopics, wire.CodeAllGroups, wire.CodeAllProducers, wire.CodeAllModes, wire.CodeBuiltinTopics, wire.CodeSettings, wire.CodeRuntime, // take no input
-	wire.CodeConsumerState, wire.CodeConsumeNow, // wait for a consumer
 	wire.CodeChangeSettings, wire.CodeRecall, // may give an address to reach; their parsers have targets of their own
 }
 
