@@ -3,6 +3,7 @@ package interop
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/varvemq/varve/test/interop/driver"
@@ -22,17 +23,31 @@ func TestMqadminMonitorReportsABacklog(t *testing.T) {
 	elsewhere.open("push", driver.Options{Group: s.group}) // The monitor passes over a group that is offline.
 	producer.send("sync", inEveryQueue("unread", 2)...)
 
+	readLog, stop := startMonitor(t, s.broker.nameServer)
+	defer func() { stop() }()
+	eventually(t, func() error {
+		log := readLog()
+		// On busy cores a cold JVM can take over its own 3 s for the first request, and then gives up.
+		if strings.Contains(log, "__MONITOR_CONSUMER fail") && strings.Contains(log, "RemotingTimeoutException") {
+			stop()
+			readLog, stop = startMonitor(t, s.broker.nameServer)
+		}
+		return findRow(log, `.*consumerGroup=%s, topic=%s, undoneMsgsTotal=%d, undoneMsgsSingleMQ=2,.*`, s.group, s.topic, 2*queueCount)
+	})
+}
+
+func startMonitor(t *testing.T, nameServer string) (readLog func() string, stop func()) {
 	home := t.TempDir()
-	monitor, err := mqadmin5.java(home, "org.apache.rocketmq.tools.command.MQAdminStartup", "startMonitoring", "-n", s.broker.nameServer)
+	monitor, err := mqadmin5.java(home, "org.apache.rocketmq.tools.command.MQAdminStartup", "startMonitoring", "-n", nameServer)
 	if err == nil {
 		err = monitor.Start()
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _, _ = monitor.Process.Kill(), monitor.Wait() }() // Wait reports the kill.
-	eventually(t, func() error {
+	readLog = func() string {
 		log, _ := os.ReadFile(filepath.Join(home, "logs", "rocketmqlogs", "tools_default.log")) // It is not there at first.
-		return findRow(string(log), `.*consumerGroup=%s, topic=%s, undoneMsgsTotal=%d, undoneMsgsSingleMQ=2,.*`, s.group, s.topic, 2*queueCount)
-	})
+		return string(log)
+	}
+	return readLog, func() { _, _ = monitor.Process.Kill(), monitor.Wait() } // Wait reports the kill.
 }
