@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -11,9 +12,11 @@ import (
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	parquetformat "github.com/parquet-go/parquet-go/format"
 )
 
-const footerBytesMax = 16 << 20
+const footerBytesMax, pageBytesMax = 16 << 20, 128 << 20
 
 var everyAction = []string{"protocol", "metaData", "add", "remove", "txn", "domainMetadata"}
 
@@ -70,6 +73,7 @@ func readCheckpoint(name string, data []byte, kinds []string, visit func(action)
 	err := guard(func() (err error) {
 		if f, err = openParquet(bytes.NewReader(data), int64(len(data))); err == nil {
 			leaves = findLeaves(nil, f.Schema(), leaf{role: scalar})
+			err = checkPages(f, data)
 		}
 		return err
 	})
@@ -190,6 +194,28 @@ func openParquet(r io.ReaderAt, size int64) (*parquet.File, error) {
 		return nil, fmt.Errorf("its footer claims %d bytes", footer)
 	}
 	return parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+}
+
+// checkPages comes before the library reads a page, since that allocates whatever a header claims. It needs guard.
+func checkPages(f *parquet.File, data []byte) error {
+	for _, group := range f.Metadata().RowGroups {
+		for _, column := range group.Columns {
+			m := column.MetaData
+			for chunk := slices.Clip(data)[cmp.Or(m.DictionaryPageOffset, m.DataPageOffset):][:m.TotalCompressedSize]; len(chunk) > 0 && m.NumValues != 0; {
+				var h parquetformat.PageHeader
+				in := new(thrift.CompactProtocol).NewReaderFromBytes(chunk)
+				if err := thrift.NewDecoder(in).Decode(&h); err != nil {
+					return err
+				}
+				chunk = chunk[in.BytesRead():]
+				if h.CompressedPageSize < 0 || int(h.CompressedPageSize) > len(chunk) || h.UncompressedPageSize < 0 || h.UncompressedPageSize > pageBytesMax {
+					return fmt.Errorf("a page claims %d bytes, and %d once inflated", h.CompressedPageSize, h.UncompressedPageSize)
+				}
+				chunk = chunk[h.CompressedPageSize:]
+			}
+		}
+	}
+	return nil
 }
 
 // guard turns into an error the panic with which the Parquet library meets some damage.

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -34,6 +35,8 @@ func (m *metadata) newManifest(of *snapshot, split partitioning, like *manifestR
 			w.Partitions = append(w.Partitions, summary{HasNaN: new(false)})
 		}
 		partitionType = record("r102", fields...)
+	} else if like == nil {
+		return nil, errors.New("the table's partition spec does not fit its schema")
 	} else {
 		partitionType, w.Partitions = like.partitionType, like.Partitions
 	}
