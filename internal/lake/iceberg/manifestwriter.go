@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -35,8 +34,6 @@ func (m *metadata) newManifest(of *snapshot, split partitioning, like *manifestR
 			w.Partitions = append(w.Partitions, summary{HasNaN: new(false)})
 		}
 		partitionType = record("r102", fields...)
-	} else if like == nil {
-		return nil, errors.New("the table's partition spec does not fit its schema")
 	} else {
 		partitionType, w.Partitions = like.partitionType, like.Partitions
 	}

@@ -147,7 +147,7 @@ func parseMetadata(text []byte) (*metadata, error) {
 	case m.SnapshotID != nil && m.current() == nil:
 		return nil, errors.New("it lacks its current snapshot")
 	}
-	return m, nil
+	return m, checkUnique(m.schema().Fields, map[int]bool{})
 }
 
 // members names what is written. No list or map is null, which some readers refuse.

@@ -98,6 +98,21 @@ func (t *dataType) read(parsed any, depth int) error {
 	return nil
 }
 
+// checkUnique refuses what the specification forbids, and what would make a look-up by id and one by name disagree.
+func checkUnique(columns []column, ids map[int]bool) error {
+	names := map[string]bool{}
+	for _, c := range columns {
+		if ids[c.ID] || names[c.Name] {
+			return fmt.Errorf("its column %.100q, with the id %d, shares its name or its id with another", c.Name, c.ID)
+		}
+		ids[c.ID], names[c.Name] = true, true
+		if err := checkUnique(c.Type.parts, ids); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // toFields leaves out the columns whose types only other engines use.
 func toFields(columns []column) (fields []lake.Field) {
 	for _, c := range columns {

@@ -92,6 +92,9 @@ func TestMetadataThatCannotBeUsedIsRefusedUntouched(t *testing.T) {
 		{"current-schema-id", 7, "lacks"},
 		{"current-snapshot-id", 7, "lacks its current snapshot"},
 		{"schemas", []object{{"fields": []object{{"name": "a", "type": "map"}}}}, "malformed"},
+		{"schemas", []object{{"fields": []object{{"id": 1, "name": "a", "type": "int"}, {"id": 1, "name": "b", "type": "int"}}}}, "shares its name or its id"},
+		{"schemas", []object{{"fields": []object{{"id": 1, "name": "a", "type": "int"}, {"id": 2, "name": "a", "type": "int"}}}}, "shares its name or its id"},
+		{"schemas", []object{{"fields": []object{{"id": 1, "name": "a", "type": object{"type": "list", "element-id": 1, "element": "int"}}}}}, "shares its name or its id"},
 	} {
 		f := newFixture(t)
 		f.edit(func(members object) { members[c.member] = c.value })
