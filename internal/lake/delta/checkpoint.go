@@ -45,8 +45,12 @@ func (t *table) writeCheckpoint(ctx context.Context, version, removedSince int64
 	} else if file.Len() > logFileBytesMax {
 		return errCheckpointSize
 	}
-	// A rival may have been quicker, and a reader be half way through its bytes.
 	name := t.place.Path(fmt.Sprintf("%s/%020d.checkpoint.parquet", logDir, version))
+	// One that is past the reader's limits would stand in the way of commits that can be read.
+	if err := readCheckpoint(name, file.Bytes(), everyAction, func(action) error { return ctx.Err() }); err != nil {
+		return err
+	}
+	// A rival may have been quicker, and a reader be half way through its bytes.
 	if info, err := t.place.Store.Stat(ctx, name); err == nil && info.Size > 0 || err != nil && !errors.Is(err, blob.ErrNotFound) {
 		return err
 	}

@@ -1,229 +1,205 @@
 package delta
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	parquetformat "github.com/parquet-go/parquet-go/format"
+
+	"github.com/varvemq/varve/internal/lake/rows/columnar"
 )
 
-const footerBytesMax, pageBytesMax = 16 << 20, 128 << 20
+// A few bytes of Parquet can stand for any number of values, so each counts for valueBytes besides its text.
+const actionBytesMax, valueBytes = 64 << 20, 64
 
 var everyAction = []string{"protocol", "metaData", "add", "remove", "txn", "domainMetadata"}
 
-// leaf says where a column of a checkpoint goes in the JSON of an action. Engines differ in
-// what is optional and in how they name the insides of lists and maps, so only the shape counts.
-type leaf struct {
-	path    []string // to the value, or to its list or map
-	role    role
-	defined int // the definition level of a list or map that is there, though it may be empty
+// member is a value, a list or a map within an action.
+type member struct {
+	path   string // of its column
+	index  []int  // of the struct fields that lead to it
+	of     reflect.Type
+	leaves []columnar.Leaf // in the file that is being read: two for a map, or else one
 }
 
-type role int
-
-const (
-	unused role = iota
-	scalar
-	element
-	mapKey
-	mapValue
-)
-
-// findLeaves appends a leaf for each column under a node.
-func findLeaves(found []leaf, node parquet.Node, at leaf) []leaf {
-	if node.Leaf() {
-		return append(found, at)
-	}
-	for i, child := range node.Fields() {
-		inner := at
-		switch {
-		case at.role == scalar && child.Repeated():
-			if inner.role = element; !child.Leaf() && len(child.Fields()) == 2 {
-				inner.role = mapKey
-			}
-		case at.role == scalar:
-			if inner.path = append(slices.Clip(at.path), child.Name()); child.Optional() {
-				inner.defined++
-			}
-			if strings.HasSuffix(child.Name(), "_parsed") { // typed copies of what is also there as text
-				inner.role = unused
-			}
-		case at.role == mapKey && i == 1:
-			inner.role = mapValue
+// membersOf lists what the writer of checkpoints makes of a struct.
+func membersOf(outer member) (all []member) {
+	for field := range outer.of.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("parquet"), ",")
+		m := member{path: strings.TrimPrefix(outer.path+"."+name, "."), index: slices.Concat(outer.index, field.Index), of: field.Type}
+		if m.of.Kind() == reflect.Pointer {
+			m.of = m.of.Elem()
 		}
-		found = findLeaves(found, child, inner)
+		switch {
+		case name == "-":
+		case m.of.Kind() == reflect.Struct:
+			all = append(all, membersOf(m)...)
+		default:
+			all = append(all, m)
+		}
 	}
-	return found
+	return all
+}
+
+// fits goes by shape alone: engines differ in what is optional, and in how they name the insides of lists and maps.
+func (m member) fits() bool {
+	count, repeated, types := 1, 0, []parquetformat.Type{parquetformat.ByteArray}
+	switch m.of.Kind() {
+	case reflect.Map:
+		count, repeated = 2, 1
+	case reflect.Slice:
+		repeated = 1
+	case reflect.Bool:
+		types = []parquetformat.Type{parquetformat.Boolean}
+	case reflect.Int32, reflect.Int64:
+		types = []parquetformat.Type{parquetformat.Int32, parquetformat.Int64}
+	default:
+	}
+	return len(m.leaves) == count && !slices.ContainsFunc(m.leaves, func(l columnar.Leaf) bool {
+		return !within(l.Path, m.path) || l.Repeated != repeated || !slices.Contains(types, l.Type)
+	})
+}
+
+// checkpointReader makes actions of rows. A fault is left in the decoder.
+// The Parquet library's own reader will not do: it allocates whatever a damaged file claims.
+type checkpointReader struct {
+	columnar.Decoder
+	members     []member
+	wanted      []columnar.Leaf // the members' leaves, in their order
+	actionBytes int
 }
 
 // readCheckpoint visits the actions of some kinds in one part of a checkpoint.
 func readCheckpoint(name string, data []byte, kinds []string, visit func(action) error) error {
-	var f *parquet.File
-	var leaves []leaf
-	damaged := func(err error) error { return fmt.Errorf("the checkpoint %s is damaged: %w", name, err) }
-	err := guard(func() (err error) {
-		if f, err = openParquet(bytes.NewReader(data), int64(len(data))); err == nil {
-			leaves = findLeaves(nil, f.Schema(), leaf{role: scalar})
-			err = checkPages(f, data)
-		}
-		return err
-	})
-	if err != nil {
-		return damaged(err)
+	var r checkpointReader
+	if r.Open(int64(len(data)), func(dst []byte, at int64) error { copy(dst, data[at:]); return nil }) == nil {
+		r.findMembers(kinds)
 	}
-	for i, l := range leaves {
-		if len(l.path) < 2 || !slices.Contains(kinds, l.path[0]) {
-			leaves[i].role = unused
-		}
+	if r.Rows > int64(len(data)) { // no two actions are alike, so each takes a byte
+		r.Damaged("it claims %d rows in %d bytes", r.Rows, len(data))
 	}
-	batch := make([]parquet.Row, 64)
-	for _, group := range f.RowGroups() {
-		var rows parquet.Rows
-		for left := group.NumRows(); left > 0; {
-			var actions []action
-			err := guard(func() error {
-				if rows == nil {
-					rows = group.Rows()
-				}
-				n, err := rows.ReadRows(batch)
-				if left -= int64(n); left > 0 && (err != nil || n == 0) || err != nil && !errors.Is(err, io.EOF) {
-					return errors.Join(err, io.ErrUnexpectedEOF)
-				}
-				if actions, err = assemble(batch[:n], leaves); left <= 0 {
-					_ = rows.Close() // only gives buffers back
-				}
-				return err
-			})
-			if err != nil {
-				return damaged(err)
-			}
-			for _, a := range actions {
+	for group := 0; group < r.Groups() && r.Err() == nil; group++ {
+		rows, cursors := r.Group(group, r.wanted)
+		for ; rows > 0 && r.Err() == nil; rows-- {
+			if a := r.next(cursors); a != (action{}) && r.Err() == nil {
 				if err := visit(a); err != nil {
 					return err
 				}
 			}
 		}
+		for _, cursor := range cursors {
+			cursor.End()
+		}
+	}
+	if r.Err() != nil {
+		return fmt.Errorf("the checkpoint %s is damaged, or past a limit: %s", name, r.Cause())
 	}
 	return nil
 }
 
-func assemble(rows []parquet.Row, leaves []leaf) (actions []action, err error) {
-	for _, row := range rows {
-		root := tree{}
-		var keys []parquet.Value
-		row.Range(func(column int, values []parquet.Value) bool {
-			l := leaves[column]
-			if l.role == unused || values[0].DefinitionLevel() < l.defined {
-				return true
-			} else if l.role != scalar && values[0].DefinitionLevel() == l.defined {
-				values = nil
-			}
-			switch l.role {
-			case scalar:
-				plant(root, l.path, plain(values[0]))
-			case element:
-				list := make([]any, len(values))
-				for i, value := range values {
-					list[i] = plain(value)
-				}
-				plant(root, l.path, list)
-			case mapKey:
-				keys = values
-			case mapValue:
-				entries := tree{}
-				for i, value := range values {
-					entries[keys[i].String()] = plain(value)
-				}
-				plant(root, l.path, entries)
-			}
-			return true
-		})
-		if len(root) == 0 {
-			continue
-		}
-		var a action
-		text, err := json.Marshal(root)
-		if err := errors.Join(err, json.Unmarshal(text, &a)); err != nil {
-			return nil, err
-		}
-		actions = append(actions, a)
-	}
-	return actions, nil
-}
-
-func plant(root tree, path []string, value any) {
-	for _, name := range path[:len(path)-1] {
-		branch, ok := root[name].(tree)
-		if !ok {
-			branch = tree{}
-			root[name] = branch
-		}
-		root = branch
-	}
-	root[path[len(path)-1]] = value
-}
-
-func plain(v parquet.Value) any {
-	switch {
-	case v.IsNull():
-		return nil
-	case v.Kind() == parquet.Boolean:
-		return v.Boolean()
-	case v.Kind() == parquet.Int32:
-		return v.Int32()
-	case v.Kind() == parquet.Int64:
-		return v.Int64()
-	}
-	return v.String()
-}
-
-func openParquet(r io.ReaderAt, size int64) (*parquet.File, error) {
-	var end [8]byte
-	if _, err := r.ReadAt(end[:], max(size-8, 0)); err != nil {
-		return nil, err
-	} else if footer := int64(binary.LittleEndian.Uint32(end[:])); footer > min(size, footerBytesMax) {
-		return nil, fmt.Errorf("its footer claims %d bytes", footer)
-	}
-	return parquet.OpenFile(r, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-}
-
-// checkPages comes before the library reads a page, since that allocates whatever a header claims. It needs guard.
-func checkPages(f *parquet.File, data []byte) error {
-	for _, group := range f.Metadata().RowGroups {
-		for _, column := range group.Columns {
-			m := column.MetaData
-			for chunk := slices.Clip(data)[cmp.Or(m.DictionaryPageOffset, m.DataPageOffset):][:m.TotalCompressedSize]; len(chunk) > 0 && m.NumValues != 0; {
-				var h parquetformat.PageHeader
-				in := new(thrift.CompactProtocol).NewReaderFromBytes(chunk)
-				if err := thrift.NewDecoder(in).Decode(&h); err != nil {
-					return err
-				}
-				chunk = chunk[in.BytesRead():]
-				if h.CompressedPageSize < 0 || int(h.CompressedPageSize) > len(chunk) || h.UncompressedPageSize < 0 || h.UncompressedPageSize > pageBytesMax {
-					return fmt.Errorf("a page claims %d bytes, and %d once inflated", h.CompressedPageSize, h.UncompressedPageSize)
-				}
-				chunk = chunk[h.CompressedPageSize:]
+func (r *checkpointReader) findMembers(kinds []string) {
+	for _, m := range membersOf(member{of: reflect.TypeFor[action]()}) {
+		for _, leaf := range r.Leaves {
+			if slices.Contains(kinds, leaf.Top) && (within(leaf.Path, m.path) || within(m.path, leaf.Path)) {
+				m.leaves = append(m.leaves, leaf)
 			}
 		}
+		if m.fits() {
+			r.members, r.wanted = append(r.members, m), append(r.wanted, m.leaves...)
+		} else if len(m.leaves) > 0 {
+			r.Damaged("its column %s has the wrong type", m.path)
+		}
 	}
-	return nil
 }
 
-// guard turns into an error the panic with which the Parquet library meets some damage.
-func guard(read func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
+func within(path, outer string) bool {
+	rest, found := strings.CutPrefix(path, outer)
+	return found && (rest == "" || rest[0] == '.')
+}
+
+func (r *checkpointReader) next(cursors []*columnar.Cursor) (a action) {
+	r.actionBytes = 0
+	for _, m := range r.members {
+		own := cursors[:len(m.leaves)]
+		cursors = cursors[len(own):]
+		switch first := own[0].Next(); {
+		case m.of.Kind() == reflect.Map:
+			if value := own[1].Next(); !first.Absent {
+				r.setMap(reach(&a, m.index), own[0], own[1], first, value)
+			}
+		case m.of.Kind() == reflect.Slice:
+			if !first.Absent {
+				r.setList(reach(&a, m.index), own[0], first)
+			}
+		case !first.Null:
+			r.set(reach(&a, m.index), first)
 		}
-	}()
-	return read()
+	}
+	return a
+}
+
+// reach returns a member of an action, and makes the structs on the way to it.
+func reach(a *action, index []int) reflect.Value {
+	at := reflect.ValueOf(a)
+	for _, i := range index {
+		at = pointee(at).Field(i)
+	}
+	return at
+}
+
+func pointee(v reflect.Value) reflect.Value {
+	if v.Kind() == reflect.Pointer && v.IsNil() {
+		v.Set(reflect.New(v.Type().Elem()))
+	}
+	return reflect.Indirect(v)
+}
+
+func (r *checkpointReader) setList(to reflect.Value, elements *columnar.Cursor, element *columnar.Value) {
+	to.Set(reflect.MakeSlice(to.Type(), 0, 0))
+	for !element.NoEntry {
+		to.Set(reflect.Append(to, r.made(to.Type().Elem(), element)))
+		if !elements.More() {
+			return
+		}
+		element = elements.Next()
+	}
+}
+
+func (r *checkpointReader) setMap(to reflect.Value, keys, values *columnar.Cursor, key, value *columnar.Value) {
+	to.Set(reflect.MakeMap(to.Type()))
+	for more := !key.NoEntry; more; {
+		to.SetMapIndex(r.made(to.Type().Key(), key), r.made(to.Type().Elem(), value))
+		if more = keys.More(); more != values.More() {
+			r.Damaged("a map's keys and values do not pair up")
+		} else if more {
+			key, value = keys.Next(), values.Next()
+		}
+	}
+}
+
+func (r *checkpointReader) made(of reflect.Type, from *columnar.Value) reflect.Value {
+	v := reflect.New(of).Elem()
+	r.set(v, from)
+	return v
+}
+
+func (r *checkpointReader) set(to reflect.Value, from *columnar.Value) {
+	if r.actionBytes += valueBytes + len(from.Bytes); r.actionBytes > actionBytesMax {
+		r.Damaged("an action has more than %d bytes", actionBytesMax)
+	}
+	if from.Null || r.Err() != nil {
+		return
+	}
+	switch to = pointee(to); {
+	case to.Kind() == reflect.String:
+		to.SetString(string(from.Bytes))
+	case to.Kind() == reflect.Bool:
+		to.SetBool(from.Integer != 0)
+	case to.OverflowInt(from.Integer):
+		r.Damaged("the number %d is too large for its column", from.Integer)
+	default:
+		to.SetInt(from.Integer)
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/varvemq/varve/internal/lake"
+	"github.com/varvemq/varve/internal/lake/rows/columnar"
 )
 
 // escape makes a URI of a file's name.
@@ -42,22 +43,10 @@ func (t *table) file(ctx context.Context, a *add, fields []lake.Field) lake.File
 }
 
 // countRows asks a file whose writer kept no statistics. Damage counts as no rows: whoever reads the file reports it.
-func countRows(read rangeReader, size int64) (rows int64) {
-	_ = guard(func() error {
-		f, err := openParquet(read, size)
-		if err == nil {
-			rows = f.NumRows()
-		}
-		return err
-	})
-	return rows
-}
-
-type rangeReader func(dst []byte, at int64) error
-
-func (r rangeReader) ReadAt(dst []byte, at int64) (int, error) {
-	if err := r(dst, at); err != nil {
-		return 0, err
+func countRows(read func(dst []byte, at int64) error, size int64) int64 {
+	var file columnar.Decoder
+	if file.Open(size, read) != nil {
+		return 0
 	}
-	return len(dst), nil
+	return file.Rows
 }

@@ -84,13 +84,14 @@ type Value struct {
 	Bytes   []byte // not nil, unless Null
 	Null    bool
 	NoEntry bool // the list or map is null or empty
+	Absent  bool // it is null
 }
 
 // Next returns the next value, which is valid until the cursor is used again.
 func (c *Cursor) Next() *Value {
 	v := &c.value
 	if !c.ready() {
-		*v = Value{Null: true, NoEntry: true}
+		*v = Value{Null: true, NoEntry: true, Absent: true}
 		return v
 	}
 	c.left, c.unread, c.peeked = c.left-1, c.unread-1, false
@@ -98,7 +99,8 @@ func (c *Cursor) Next() *Value {
 	if c.leaf.defined > 0 {
 		definition = c.definitions.next()
 	}
-	if v.Null, v.NoEntry = definition < c.leaf.defined, definition < c.leaf.entry; v.Null {
+	v.NoEntry, v.Absent = definition < c.leaf.entry, definition+1 < c.leaf.entry
+	if v.Null = definition < c.leaf.defined; v.Null {
 		v.Integer, v.Bytes = 0, nil
 	} else if c.encoding == format.Plain && c.leaf.Type != format.Boolean {
 		v.Integer, v.Bytes = c.plain(&c.values)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/deprecated"
@@ -74,6 +75,9 @@ func (w *window) holds(offset, n int64) bool {
 
 // Err returns the first fault: an error of readAt, or ErrDamaged.
 func (d *Decoder) Err() error { return d.err }
+
+// Cause says what the first fault is, for a file that is not a data file.
+func (d *Decoder) Cause() string { return strings.TrimPrefix(d.err.Error(), ErrDamaged.Error()+": ") }
 
 // Damaged records a fault in the file.
 func (d *Decoder) Damaged(why string, args ...any) {
