@@ -314,8 +314,9 @@ func (c *contest) format(rivals []rival) (text string) {
 			if i > 0 && len(first) > 0 {
 				row[1] = fmt.Sprintf("**%.2f**", median(first)/median(each(samples, metrics[0].of)))
 			}
+			paced := title == answeredTitle || title == deliveredTitle
 			for _, m := range metrics {
-				row = append(row, formatMedian(each(samples, m.of), m.showSpread))
+				row = append(row, formatMedian(each(samples, m.of), m.showSpread || paced && strings.HasPrefix(m.heading, "p99")))
 			}
 			rows = append(rows, row)
 		}
