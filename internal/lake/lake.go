@@ -90,7 +90,6 @@ type File struct {
 	Stats     []Stats
 	// Masked says that another engine has deleted rows of the file by means that Varve does not read.
 	Masked bool
-	Native any // what the format needs to remove it
 }
 
 // Stats describes a primitive column of a file.

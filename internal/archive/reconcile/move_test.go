@@ -68,7 +68,6 @@ func TestFilesThatOlderMetadataLacksAreNotSwept(t *testing.T) {
 		if _, err := os.Stat(orphan); err == nil {
 			t.Error("a later orphan is left")
 		}
-		onlyCopy.Native = nil
 		r.table.Swap([]lake.File{onlyCopy})
 		r.finds(faults{})
 	})

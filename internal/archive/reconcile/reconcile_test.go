@@ -79,7 +79,6 @@ func TestAFileThatIsListedTwiceKeepsItsRows(t *testing.T) {
 	r := start(t, config.Iceberg)
 	r.archive(2, 0)
 	sound, twice := r.table.Digests(), r.table.List()[0]
-	twice.Native = nil
 	r.table.Swap([]lake.File{twice})
 	r.finds(faults{Duplicated: 30})
 	if r.run(reconcile.Repair); !maps.Equal(r.table.Digests(), sound) {

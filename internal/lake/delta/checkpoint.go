@@ -20,12 +20,26 @@ const (
 
 var errCheckpointSize = fmt.Errorf("a checkpoint would be over the limit of %d bytes", logFileBytesMax)
 
+// checkpointOptions has Snappy, the one codec that every engine's log reader has.
+// It leaves out the bounds of text, which would quote long values whole in headers and in the footer.
+func checkpointOptions() []parquet.WriterOption {
+	options := []parquet.WriterOption{
+		parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain),
+		parquet.MaxRowsPerRowGroup(checkpointGroupRows),
+	}
+	schema := parquet.SchemaOf(action{})
+	for _, column := range schema.Columns() {
+		if leaf, _ := schema.Lookup(column...); leaf.Node.Type().Kind() == parquet.ByteArray {
+			options = append(options, parquet.SkipPageBounds(column...), parquet.SkipPageStatistics(column...))
+		}
+	}
+	return options
+}
+
 // writeCheckpoint sums up the log as far as a version. It leaves out removals from before a time in milliseconds.
 func (t *table) writeCheckpoint(ctx context.Context, version, removedSince int64) error {
 	var file bytes.Buffer
-	// Snappy is the one codec that every engine's log reader has.
-	w := parquet.NewGenericWriter[action](&file, parquet.Compression(&parquet.Snappy),
-		parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain), parquet.MaxRowsPerRowGroup(checkpointGroupRows))
+	w := parquet.NewGenericWriter[action](&file, checkpointOptions()...)
 	err := t.replay(ctx, version, func(a action) error {
 		switch {
 		case file.Len() > logFileBytesMax:

@@ -22,6 +22,7 @@ type member struct {
 	index  []int  // of the struct fields that lead to it
 	of     reflect.Type
 	leaves []columnar.Leaf // in the file that is being read: two for a map, or else one
+	unfit  bool            // they are of another type, which does no harm while they have no value
 }
 
 // membersOf lists what the writer of checkpoints makes of a struct.
@@ -106,13 +107,15 @@ func (r *checkpointReader) findMembers(kinds []string) {
 				m.leaves = append(m.leaves, leaf)
 			}
 		}
-		if m.fits() {
-			r.members, r.wanted = append(r.members, m), append(r.wanted, m.leaves...)
+		if m.unfit = !m.fits(); len(m.leaves) > 2 {
+			r.wrongType(m)
 		} else if len(m.leaves) > 0 {
-			r.Damaged("its column %s has the wrong type", m.path)
+			r.members, r.wanted = append(r.members, m), append(r.wanted, m.leaves...)
 		}
 	}
 }
+
+func (r *checkpointReader) wrongType(m member) { r.Damaged("its column %s has the wrong type", m.path) }
 
 func within(path, outer string) bool {
 	rest, found := strings.CutPrefix(path, outer)
@@ -125,6 +128,10 @@ func (r *checkpointReader) next(cursors []*columnar.Cursor) (a action) {
 		own := cursors[:len(m.leaves)]
 		cursors = cursors[len(own):]
 		switch first := own[0].Next(); {
+		case m.unfit:
+			if hasValue(first, m.leaves[0]) || len(own) == 2 && hasValue(own[1].Next(), m.leaves[1]) {
+				r.wrongType(m)
+			}
 		case m.of.Kind() == reflect.Map:
 			if value := own[1].Next(); !first.Absent {
 				r.setMap(reach(&a, m.index), own[0], own[1], first, value)
@@ -138,6 +145,10 @@ func (r *checkpointReader) next(cursors []*columnar.Cursor) (a action) {
 		}
 	}
 	return a
+}
+
+func hasValue(v *columnar.Value, of columnar.Leaf) bool {
+	return !v.Null || of.Repeated > 0 && !v.NoEntry
 }
 
 // reach returns a member of an action, and makes the structs on the way to it.

@@ -2,7 +2,11 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
+	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +43,7 @@ func TestEveryMemberOfEveryActionIsReadAsItWasWritten(t *testing.T) {
 		{Domain: &domain{Name: "job", Configuration: "{}", Removed: true}},
 	}
 	for name, options := range map[string][]parquet.WriterOption{
-		"ours":         {parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1), parquet.DefaultEncoding(&parquet.Plain)},
+		"ours":         checkpointOptions(),
 		"newer pages":  {parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(2)},
 		"dictionaries": {parquet.Compression(&parquet.Gzip), parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.RLEDictionary)},
 		"small groups": {parquet.MaxRowsPerRowGroup(2)},
@@ -73,7 +77,7 @@ func TestACheckpointOfAnotherShapeIsRefused(t *testing.T) {
 		file []byte
 	}{
 		{"protocol.minReaderVersion has the wrong type", written(t, make([]lone[reader[string]], 1))},
-		{"protocol.minReaderVersion has the wrong type", written(t, make([]lone[reader[[]int32]], 1))},
+		{"protocol.minReaderVersion has the wrong type", written(t, []lone[reader[[]int32]]{{reader[[]int32]{[]int32{1}}}})},
 		{"2147483648 is too large", written(t, []lone[reader[int64]]{{reader[int64]{1 << 31}}})},
 		{"claims 100000 rows", written(t, make([]lone[reader[int32]], 100_000), packed...)},
 	} {
@@ -83,13 +87,62 @@ func TestACheckpointOfAnotherShapeIsRefused(t *testing.T) {
 	}
 }
 
-func TestAnActionInACheckpointHasAtMost64MiB(t *testing.T) {
+func TestAColumnOfAnotherTypeIsPassedOverWhileItIsNull(t *testing.T) {
 	t.Parallel()
-	const most = 64<<20/64 - 2 // empty entries, beside the two versions
-	for _, entries := range []int{most, most + 1} {
-		_, err := actionsIn(written(t, []action{{Protocol: &protocol{WriterFeatures: make([]string, entries)}}}))
-		if refused := err != nil && strings.Contains(err.Error(), "more than 67108864 bytes"); refused != (entries > most) || !refused && err != nil {
-			t.Errorf("%d entries: %v", entries, err)
+	type row struct {
+		Protocol *reader[int32] `parquet:"protocol"`
+		Txn      *int32         `parquet:"txn"`
+		Domain   *struct {
+			Configuration map[string]string `parquet:"configuration"`
+		} `parquet:"domainMetadata"`
+	}
+	got, err := actionsIn(written(t, []row{{Protocol: &reader[int32]{1}}}))
+	if err != nil || !reflect.DeepEqual(got, []action{{Protocol: &protocol{Reader: 1}}}) {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}
+
+// Each is of a table with the partitions a, b and null, written twice and then compacted.
+func TestTheCheckpointsOfDeltaRSAreRead(t *testing.T) {
+	t.Parallel()
+	for _, version := range []string{"0.10.2", "1.6.6"} {
+		file, err := os.ReadFile("testdata/deltalake-" + version + ".parquet")
+		if err != nil {
+			t.Fatal(err)
+		}
+		actions, err := actionsIn(file)
+		var got []string
+		for _, a := range actions {
+			switch {
+			case a.Protocol != nil:
+				got = append(got, fmt.Sprint("reader ", a.Protocol.Reader))
+			case a.Metadata != nil:
+				got = append(got, fmt.Sprint("by ", a.Metadata.PartitionColumns))
+			case a.Add != nil && a.Add.Size > 0:
+				got = append(got, *a.Add.Partition["day"]+" "+*cmp.Or(a.Add.Partition["tag"], new("null")))
+			}
+		}
+		slices.Sort(got)
+		if want := []string{"2024-01-01 a", "2024-01-01 b", "2024-01-01 null", "by [day tag]", "reader 1"}; err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v", version, got, err)
+		}
+	}
+}
+
+func TestAnActionInACheckpointHasAtMost64MiB(t *testing.T) {
+	if testing.Short() {
+		t.Skip("writes 128 MiB")
+	}
+	t.Parallel()
+	for _, over := range []int{0, 1} {
+		for _, a := range []action{
+			{Protocol: &protocol{WriterFeatures: make([]string, 64<<20/64-2+over)}},
+			{Domain: &domain{Configuration: strings.Repeat("x", 64<<20-3*64+over)}},
+		} {
+			_, err := actionsIn(written(t, []action{a}, checkpointOptions()...))
+			if over == 0 && err != nil || over > 0 && !strings.Contains(fmt.Sprint(err), "more than 67108864 bytes") {
+				t.Errorf("%d past the limit: %v", over, err)
+			}
 		}
 	}
 }

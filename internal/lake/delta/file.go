@@ -34,7 +34,7 @@ func (t *table) fileName(uri string) (name string, inside bool) {
 
 func (t *table) file(ctx context.Context, a *add, fields []lake.Field) lake.File {
 	name, inside := t.fileName(a.Path)
-	f := lake.File{Name: name, Size: a.Size, Partition: a.partition(), Masked: a.Vector != nil && a.Vector.Cardinality > 0, Native: a}
+	f := lake.File{Name: name, Size: a.Size, Partition: a.partition(), Masked: a.Vector != nil && a.Vector.Cardinality > 0}
 	var counted bool
 	if f.Rows, f.Stats, counted = decodeStats(a.Stats, fields, !strings.HasPrefix(name, lake.DataDir+"/")); !counted && inside {
 		f.Rows = countRows(func(dst []byte, at int64) error { return t.place.Store.ReadAt(ctx, t.place.Path(name), dst, at) }, a.Size)

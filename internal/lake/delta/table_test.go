@@ -32,12 +32,18 @@ func TestPartitionsOutliveCheckpointsAndChangesOfPartitioning(t *testing.T) {
 	for range 2 {
 		got := map[string]lake.Partition{}
 		for name, file := range f.files() {
-			if got[name] = file.Partition; len(file.Native.(*add).Partition) != 3 {
-				t.Errorf("%s lacks a partition column: %v", name, file.Native)
-			} else if value := file.Native.(*add).Partition["partition_tag"]; value != nil && meansNull(*value) {
-				t.Errorf("engines would take the value of %s for null", name)
-			}
+			got[name] = file.Partition
 		}
+		f.check(f.replay(t.Context(), f.newest().Version, func(a action) error {
+			if a.Add == nil {
+				return nil
+			} else if len(a.Add.Partition) != 3 {
+				t.Errorf("%s lacks a partition column: %v", a.Add.Path, a.Add.Partition)
+			} else if value := a.Add.Partition["partition_tag"]; value != nil && meansNull(*value) {
+				t.Errorf("engines would take the value of %s for null", a.Add.Path)
+			}
+			return nil
+		}))
 		if !reflect.DeepEqual(got, want) || !reflect.DeepEqual(f.newest().Layout, hourly) {
 			t.Fatalf("got %v in %v", got, f.newest().Layout)
 		}

@@ -89,7 +89,7 @@ func readsBack(s *trial) {
 		s.WantFiles(got, 0, 1, 2)
 		for n, file := range s.Files(got) {
 			slices.SortFunc(file.Stats, func(a, b lake.Stats) int { return a.Field - b.Field })
-			if file.Native = nil; !reflect.DeepEqual(file, File(n)) {
+			if !reflect.DeepEqual(file, File(n)) {
 				s.Fatalf("got\n%+v, want\n%+v", file, File(n))
 			}
 		}
