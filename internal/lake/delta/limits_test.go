@@ -32,3 +32,13 @@ func TestALogMayHaveAMillionFiles(t *testing.T) {
 		t.Errorf("after %d files: %v", store.accepted, err)
 	}
 }
+
+func TestACommitOver128MiBIsNotWritten(t *testing.T) {
+	if testing.Short() {
+		t.Skip("encodes 128 MiB")
+	}
+	f := newFixture(t)
+	_, err := f.Commit(t.Context(), f.newest(), lake.Change{Marks: map[string]string{"long": strings.Repeat("x", 128<<20)}})
+	f.wantError(err, "over the limit of 134217728 bytes")
+	f.wantStored("_delta_log/00.json")
+}

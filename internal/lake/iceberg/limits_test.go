@@ -96,3 +96,21 @@ func TestACatalogsReplyHas64MiBAndAMinute(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatCouldNotBeReadBackIsNotWritten(t *testing.T) {
+	if testing.Short() {
+		t.Skip("encodes 64 MiB")
+	}
+	f := newFixture(t)
+	_, err := f.Try(f.Load(), lake.Change{Marks: map[string]string{"long": strings.Repeat("x", 64<<20)}})
+	wantCause(t, "metadata", err, "the limit is 67108864")
+	f.WantFiles(f.Load(), 0)
+
+	list, err := newAvroFile(manifestListSchema(), object{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	list.data.Write(make([]byte, 64<<20))
+	_, err = list.finish()
+	wantCause(t, "a manifest", err, "the limit is 67108864")
+}
