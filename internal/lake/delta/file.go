@@ -2,10 +2,12 @@ package delta
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"path"
 	"strings"
 
+	"github.com/varvemq/varve/internal/blob"
 	"github.com/varvemq/varve/internal/lake"
 	"github.com/varvemq/varve/internal/lake/rows/columnar"
 )
@@ -32,21 +34,25 @@ func (t *table) fileName(uri string) (name string, inside bool) {
 	return name, true
 }
 
-func (t *table) file(ctx context.Context, a *add, fields []lake.Field) lake.File {
+func (t *table) file(ctx context.Context, a *add, fields []lake.Field) (_ lake.File, err error) {
 	name, inside := t.fileName(a.Path)
 	f := lake.File{Name: name, Size: a.Size, Partition: a.partition(), Masked: a.Vector != nil && a.Vector.Cardinality > 0}
 	var counted bool
 	if f.Rows, f.Stats, counted = decodeStats(a.Stats, fields, !strings.HasPrefix(name, lake.DataDir+"/")); !counted && inside {
-		f.Rows = countRows(func(dst []byte, at int64) error { return t.place.Store.ReadAt(ctx, t.place.Path(name), dst, at) }, a.Size)
+		f.Rows, err = countRows(func(dst []byte, at int64) error { return t.place.Store.ReadAt(ctx, t.place.Path(name), dst, at) }, a.Size)
 	}
-	return f
+	return f, err
 }
 
 // countRows asks a file whose writer kept no statistics. Damage counts as no rows: whoever reads the file reports it.
-func countRows(read func(dst []byte, at int64) error, size int64) int64 {
+// A store that fails is no damage, and a count of 0 would make a sound file look damaged.
+func countRows(read func(dst []byte, at int64) error, size int64) (int64, error) {
 	var file columnar.Decoder
-	if file.Open(size, read) != nil {
-		return 0
+	switch err := file.Open(size, read); {
+	case errors.Is(err, columnar.ErrDamaged), errors.Is(err, blob.ErrShort), errors.Is(err, blob.ErrNotFound):
+		return 0, nil
+	case err != nil:
+		return 0, err
 	}
-	return file.Rows
+	return file.Rows, nil
 }

@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/varvemq/varve/internal/blob"
 	"github.com/varvemq/varve/internal/lake"
 )
 
@@ -172,4 +174,12 @@ func TestHadoopsChecksumGoesWithThePointerThatItIsOf(t *testing.T) {
 	f.change(lake.Change{Marks: map[string]string{"next": "1"}})
 	f.expireAll()
 	f.wantStored("_delta_log/01.checkpoint.parquet", "_delta_log/01.json", pointerName)
+}
+
+func TestAStoreThatFailsIsNotTakenForAFileWithoutRows(t *testing.T) {
+	for cause, want := range map[error]error{os.ErrDeadlineExceeded: os.ErrDeadlineExceeded, blob.ErrNotFound: nil, blob.ErrShort: nil, nil: nil} {
+		if rows, err := countRows(func([]byte, int64) error { return cause }, 100); rows != 0 || !errors.Is(err, want) {
+			t.Errorf("after %v: %d rows, %v", cause, rows, err)
+		}
+	}
 }

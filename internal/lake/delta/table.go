@@ -147,6 +147,10 @@ func (t *table) Files(ctx context.Context, of lake.Snapshot, visit func(lake.Fil
 		if a.Add == nil {
 			return nil
 		}
-		return visit(t.file(ctx, a.Add, of.Layout.Fields))
+		file, err := t.file(ctx, a.Add, of.Layout.Fields)
+		if err != nil {
+			return err
+		}
+		return visit(file)
 	}))
 }
