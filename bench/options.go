@@ -96,7 +96,7 @@ var suites = map[string]struct {
 	},
 	suiteRivals: {
 		refuses:  []string{"store", "layout", "kills", "baseline", "connections", "idle"},
-		defaults: map[string]string{"sync-delay": "0", "rounds": "5", "duration": "2s", "settle": "500ms"},
+		defaults: map[string]string{"sync-delay": "0", "rounds": "5", "duration": "2s", "settle": "500ms", "warmup": "3m"},
 		parts:    []string{"send", "small", "large", "batch", "single", "latency", "backlog"},
 	},
 	suiteTier: {
