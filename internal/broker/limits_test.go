@@ -152,3 +152,18 @@ func TestAStoryShowsAThousandGroups(t *testing.T) {
 		r.equal("a note", slices.Contains(stories.List[0].Notes, "only the first 1000 of 1001 groups are shown"), group == 1000)
 	}
 }
+
+func TestStoriesComeFromThe1024NewestCopies(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.send(orders, "old", "KEYS", "k")
+	r.advance(time.Second)
+	failing := r.send(orders, "new", "KEYS", "k").Address
+	for group := range 1023 {
+		r.ok(r.sendBack(broker.SendBack{Group: text(group), Address: failing, DelayLevel: -1}))
+		if want, checked := map[int]string{1021: "new old", 1022: "new"}[group]; checked {
+			got, more := r.bodiesOfStories("k", "", 10)
+			r.equal("stories, and whether there may be more", []any{got, more}, []any{want, true})
+		}
+	}
+}
