@@ -11,6 +11,8 @@ type action struct {
 	Domain   *domain     `json:"domainMetadata,omitempty" parquet:"domainMetadata"`
 }
 
+const engineName = "Varve"
+
 // commitInfo is free-form, so other engines may give its fields any type.
 type commitInfo struct {
 	Timestamp  any `json:"timestamp"`
@@ -110,6 +112,12 @@ func (a action) subject() (s subject, counts bool) {
 		return subject{kind: "domain", name: a.Domain.Name}, true
 	}
 	return subject{}, false
+}
+
+// isGarbled says that an action lacks its path, or is of an unknown kind where none can be: in a checkpoint, or in a
+// commit of Varve's. Readers pass over what they do not know, so nothing else notices a damaged name.
+func (a action) isGarbled(mustBeKnown bool) bool {
+	return mustBeKnown && a == action{} || a.Add != nil && a.Add.Path == "" || a.Remove != nil && a.Remove.Path == ""
 }
 
 func fileSubject(path string, vector *deletionVector) subject {

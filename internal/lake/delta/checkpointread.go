@@ -72,7 +72,7 @@ type checkpointReader struct {
 	actionBytes int
 }
 
-// readCheckpoint visits the actions of some kinds in one part of a checkpoint.
+// readCheckpoint visits the rows of one part of a checkpoint. One that is of none of the kinds is an empty action.
 func readCheckpoint(name string, data []byte, kinds []string, visit func(action) error) error {
 	var r checkpointReader
 	if r.Open(int64(len(data)), func(dst []byte, at int64) error { copy(dst, data[at:]); return nil }) == nil {
@@ -84,7 +84,7 @@ func readCheckpoint(name string, data []byte, kinds []string, visit func(action)
 	for group := 0; group < r.Groups() && r.Err() == nil; group++ {
 		rows, cursors := r.Group(group, r.wanted)
 		for ; rows > 0 && r.Err() == nil; rows-- {
-			if a := r.next(cursors); a != (action{}) && r.Err() == nil {
+			if a := r.next(cursors); r.Err() == nil {
 				if err := visit(a); err != nil {
 					return err
 				}

@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/varvemq/varve/internal/lake/laketest"
 )
 
-func written[Row any](t *testing.T, rows []Row, options ...parquet.WriterOption) []byte {
+func written[Row any](t testing.TB, rows []Row, options ...parquet.WriterOption) []byte {
 	var file bytes.Buffer
 	if err := parquet.Write(&file, rows, options...); err != nil {
 		t.Fatal(err)
@@ -26,11 +28,10 @@ func actionsIn(file []byte) (all []action, err error) {
 	return all, err
 }
 
-func TestEveryMemberOfEveryActionIsReadAsItWasWritten(t *testing.T) {
-	t.Parallel()
+func variedActions() []action {
 	vector := &deletionVector{Storage: "u", Where: "x", Offset: new(int32(0)), Size: 3, Cardinality: 1 << 40}
 	values := map[string]*string{"a": new("1"), "empty": new(""), "null": nil}
-	want := []action{
+	return []action{
 		{Protocol: &protocol{Reader: 1, Writer: 2}},
 		{Protocol: &protocol{Reader: 3, Writer: 7, ReaderFeatures: []string{}, WriterFeatures: []string{"a", "b"}}},
 		{Metadata: &metadata{ID: "id", Name: new("n"), Description: new(""), Format: format{"parquet", map[string]string{}}, Schema: "{}",
@@ -42,6 +43,11 @@ func TestEveryMemberOfEveryActionIsReadAsItWasWritten(t *testing.T) {
 		{Txn: &txn{App: "job", Version: 7, Updated: new(int64(8))}},
 		{Domain: &domain{Name: "job", Configuration: "{}", Removed: true}},
 	}
+}
+
+func TestEveryMemberOfEveryActionIsReadAsItWasWritten(t *testing.T) {
+	t.Parallel()
+	want := variedActions()
 	for name, options := range map[string][]parquet.WriterOption{
 		"ours":         checkpointOptions(),
 		"newer pages":  {parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(2)},
@@ -153,4 +159,25 @@ func TestACheckpointThatCouldNotBeReadIsNotWritten(t *testing.T) {
 	f.foreign(`{"protocol":{"minReaderVersion":1,"minWriterVersion":2,"writerFeatures":[""` + strings.Repeat(`,""`, 1<<20) + `]}}`)
 	f.wantError(f.writeCheckpoint(t.Context(), 1, 0), "an action has more than")
 	f.wantStored("_delta_log/00.json", "_delta_log/01.json")
+}
+
+// FuzzCheckpoint starts from pages without checksums, ours and another engine's. What is read must be fit to write again.
+func FuzzCheckpoint(f *testing.F) {
+	for _, version := range []int{1, 2} {
+		f.Add(laketest.WithoutChecksums(f, written(f, variedActions(), parquet.DataPageVersion(version))))
+	}
+	for _, name := range []string{"testdata/deltalake-0.10.2.parquet", "testdata/deltalake-1.6.6.parquet"} {
+		file, err := os.ReadFile(name)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(laketest.WithoutChecksums(f, file))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		if read, err := actionsIn(file); err == nil && len(read) > 0 {
+			if again, err := actionsIn(written(t, read, checkpointOptions()...)); err != nil || len(again) != len(read) {
+				t.Errorf("%d actions are read again as %d: %v", len(read), len(again), err)
+			}
+		}
+	})
 }

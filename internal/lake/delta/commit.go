@@ -119,7 +119,7 @@ func (t *table) encode(ctx context.Context, old, next *head, change lake.Change)
 		return fmt.Errorf("the commit is over the limit of %d bytes", logFileBytesMax)
 	}
 	// The id makes two writers' commits differ, so that neither takes the other's for its own.
-	info := commitInfo{Timestamp: now, Operation: "WRITE", Parameters: map[string]string{}, Engine: "Varve", ID: uuid.NewString()}
+	info := commitInfo{Timestamp: now, Operation: "WRITE", Parameters: map[string]string{}, Engine: engineName, ID: uuid.NewString()}
 	if change.Rewrite {
 		info.Operation = "OPTIMIZE"
 	}

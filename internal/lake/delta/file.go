@@ -49,7 +49,7 @@ func (t *table) file(ctx context.Context, a *add, fields []lake.Field) (_ lake.F
 func countRows(read func(dst []byte, at int64) error, size int64) (int64, error) {
 	var file columnar.Decoder
 	switch err := file.Open(size, read); {
-	case errors.Is(err, columnar.ErrDamaged), errors.Is(err, blob.ErrShort), errors.Is(err, blob.ErrNotFound):
+	case errors.Is(err, columnar.ErrDamaged), errors.Is(err, blob.ErrShort), errors.Is(err, blob.ErrNotFound), errors.Is(err, blob.ErrName):
 		return 0, nil
 	case err != nil:
 		return 0, err

@@ -177,7 +177,7 @@ func TestHadoopsChecksumGoesWithThePointerThatItIsOf(t *testing.T) {
 }
 
 func TestAStoreThatFailsIsNotTakenForAFileWithoutRows(t *testing.T) {
-	for cause, want := range map[error]error{os.ErrDeadlineExceeded: os.ErrDeadlineExceeded, blob.ErrNotFound: nil, blob.ErrShort: nil, nil: nil} {
+	for cause, want := range map[error]error{os.ErrDeadlineExceeded: os.ErrDeadlineExceeded, blob.ErrNotFound: nil, blob.ErrShort: nil, blob.ErrName: nil, nil: nil} {
 		if rows, err := countRows(func([]byte, int64) error { return cause }, 100); rows != 0 || !errors.Is(err, want) {
 			t.Errorf("after %v: %d rows, %v", cause, rows, err)
 		}

@@ -156,6 +156,11 @@ func (t *table) readCommit(ctx context.Context, info blob.Info, visit func(actio
 // replay visits the actions that make up a version, each once. It goes from the newest commit
 // back, so it need remember only what came after the checkpoint.
 func (t *table) replay(ctx context.Context, version int64, visit func(action) error) error {
+	return t.replayNoting(ctx, version, func(string) {}, visit)
+}
+
+// replayNoting also tells the name of a file for each garbled action in it.
+func (t *table) replayNoting(ctx context.Context, version int64, garbled func(file string), visit func(action) error) error {
 	seen := map[subject]bool{}
 	var checkpoint [][]byte
 	var parts []blob.Info
@@ -165,7 +170,11 @@ func (t *table) replay(ctx context.Context, version int64, visit func(action) er
 			return err
 		}
 		for _, commit := range commits {
+			ours := false
 			err := t.readCommit(ctx, commit, func(a action) error {
+				if ours = ours || a.Info != nil && a.Info.Engine == engineName; a.isGarbled(ours) {
+					garbled(commit.Name)
+				}
 				s, counts := a.subject()
 				if !counts || seen[s] {
 					return nil
@@ -185,6 +194,9 @@ func (t *table) replay(ctx context.Context, version int64, visit func(action) er
 	}
 	for i, part := range checkpoint {
 		err := readCheckpoint(parts[i].Name, part, everyAction, func(a action) error {
+			if a.isGarbled(true) {
+				garbled(parts[i].Name)
+			}
 			if s, counts := a.subject(); !counts || seen[s] {
 				return ctx.Err()
 			}

@@ -16,6 +16,11 @@ import (
 
 func TestContract(t *testing.T) { laketest.Contract(t, Open) }
 
+func TestDamageDeletesNoData(t *testing.T) {
+	t.Parallel()
+	laketest.Damage(t, Open, "add", "path", "data/", "000")
+}
+
 func TestPartitionsOutliveCheckpointsAndChangesOfPartitioning(t *testing.T) {
 	f := newFixture(t)
 	want := map[string]lake.Partition{"data/null": {Start: day}}

@@ -1,13 +1,16 @@
 package delta
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"hash/maphash"
 	"maps"
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/varvemq/varve/internal/blob"
@@ -26,8 +29,11 @@ func (t *table) Tidy(ctx context.Context, upkeep lake.Upkeep) (tidied lake.Tidie
 		return tidied, t.describe(err)
 	}
 	// The files go first, since a checkpoint forgets the removals that have expired.
-	if tidied.Files, err = t.sweep(ctx, h.version, upkeep, filesSince.UnixMilli()); err == nil {
-		tidied.Snapshots, err = t.shorten(ctx, l, filesSince, logSince)
+	tidied.Files, err = t.sweep(ctx, h.version, upkeep, filesSince.UnixMilli())
+	if err == nil || errors.Is(err, lake.ErrNotWhole) {
+		var failure error
+		tidied.Snapshots, failure = t.shorten(ctx, l, filesSince, logSince)
+		err = errors.Join(err, failure)
 	}
 	return tidied, t.describe(err)
 }
@@ -43,8 +49,8 @@ func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep, si
 		}
 		needed[maphash.String(seed, t.place.Path(name))] = true
 	}
-	dead := map[string]bool{}
-	err = t.replay(ctx, version, func(a action) error {
+	dead, garbled := map[string]bool{}, ""
+	err = t.replayNoting(ctx, version, func(file string) { garbled = file }, func(a action) error {
 		switch {
 		case a.Add != nil:
 			need(a.Add.Path)
@@ -60,6 +66,8 @@ func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep, si
 	})
 	if err != nil {
 		return 0, err
+	} else if garbled != "" { // it may have added a file, which a new checkpoint would forget too
+		return 0, fmt.Errorf("%s has a damaged action, so nothing is deleted", garbled)
 	}
 	discard := func(name string) error {
 		if needed[maphash.String(seed, name)] {
@@ -71,9 +79,15 @@ func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep, si
 		}
 		return err
 	}
+	var doubt error
+	checkWhole := sync.OnceFunc(func() { doubt = t.checkWhole(ctx, version) })
 	err = blob.Walk(ctx, t.place.Store, t.place.Path(lake.DataDir), func(info blob.Info) error {
-		if !dead[info.Name] && upkeep.Spares(info) {
-			return nil
+		if !dead[info.Name] {
+			if needed[maphash.String(seed, info.Name)] || upkeep.Spares(info) {
+				return nil
+			} else if checkWhole(); doubt != nil {
+				return nil
+			}
 		}
 		return discard(info.Name)
 	})
@@ -88,7 +102,20 @@ func (t *table) sweep(ctx context.Context, version int64, upkeep lake.Upkeep, si
 			err = nil
 		}
 	}
-	return deleted, err
+	return deleted, cmp.Or(err, doubt)
+}
+
+func (t *table) checkWhole(ctx context.Context, version int64) error {
+	return t.place.CheckWhole(ctx, func(visit func(string) error) error {
+		return t.replay(ctx, version, func(a action) error {
+			if a.Add != nil {
+				if name, inside := t.fileName(a.Add.Path); inside {
+					return visit(name)
+				}
+			}
+			return nil
+		})
+	})
 }
 
 // shorten writes a checkpoint if one is due, and deletes the log that no version since logSince needs.

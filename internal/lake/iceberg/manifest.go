@@ -111,6 +111,8 @@ func (r *manifestReader) each(visit func(*entry) error) error {
 	err := eachRecord(r.records, r.name, func(e *entry) error {
 		if e.Status == statusDeleted {
 			return nil
+		} else if e.File.URL == "" {
+			return damaged(r.name, errors.New("it has a file with no path"))
 		}
 		if e.SnapshotID == nil {
 			e.SnapshotID = &r.SnapshotID

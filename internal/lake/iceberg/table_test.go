@@ -24,6 +24,12 @@ func TestADirectoryMeetsTheContract(t *testing.T) {
 	laketest.Contract(t, func(place lake.Place, publish lake.Publish) lake.Table { return Open(place, publish) })
 }
 
+func TestDamageDeletesNoData(t *testing.T) {
+	t.Parallel()
+	laketest.Damage(t, func(place lake.Place, publish lake.Publish) lake.Table { return Open(place, publish) },
+		"current-snapshot-id", "snapshots", "manifest-list", "file_path", "status", "data_file", "data/")
+}
+
 type fixture struct {
 	laketest.Subject
 	store *blobtest.Faulty

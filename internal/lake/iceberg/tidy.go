@@ -7,6 +7,7 @@ import (
 	"hash/maphash"
 	"path"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/varvemq/varve/internal/blob"
@@ -120,6 +121,21 @@ func (m *metadata) referred(ctx context.Context) (nameSet, error) {
 	return names, nil
 }
 
+func (m *metadata) checkWhole(ctx context.Context) error {
+	all, err := m.manifests(ctx, m.current())
+	if err != nil {
+		return err
+	}
+	return m.place.CheckWhole(ctx, func(visit func(string) error) error {
+		return m.eachFile(ctx, all, func(_ *manifestReader, e *entry) error {
+			if name, inside := m.place.Relative(e.File.URL); inside {
+				return visit(name)
+			}
+			return nil
+		})
+	})
+}
+
 // sweep deletes the data files, manifests and litter that are old enough and that nothing refers to.
 func (m *metadata) sweep(ctx context.Context, upkeep lake.Upkeep, done *lake.Tidied) error {
 	before := upkeep.Now.Add(-upkeep.OrphanAge)
@@ -127,7 +143,8 @@ func (m *metadata) sweep(ctx context.Context, upkeep lake.Upkeep, done *lake.Tid
 	if err != nil {
 		return err
 	}
-	for _, dir := range []string{lake.DataDir, metadataDir} {
+	checkWhole := sync.OnceValue(func() error { return m.checkWhole(ctx) })
+	for _, dir := range []string{metadataDir, lake.DataDir} {
 		err := blob.Walk(ctx, m.place.Store, m.place.Path(dir), func(info blob.Info) error {
 			name := info.Name
 			if base := path.Base(name); strings.HasPrefix(base, ".") && path.Ext(base) == ".crc" { // goes with its file
@@ -136,6 +153,11 @@ func (m *metadata) sweep(ctx context.Context, upkeep lake.Upkeep, done *lake.Tid
 			if kind := path.Ext(name); dir == metadataDir && kind != ".avro" && kind != ".tmp" || dir == lake.DataDir && upkeep.Spares(info) ||
 				!info.Modified.Before(before) || names.has(name) || names.has(path.Base(name)) {
 				return nil
+			}
+			if dir == lake.DataDir {
+				if err := checkWhole(); err != nil {
+					return err
+				}
 			}
 			if err := m.place.Store.Delete(ctx, info.Name); err != nil {
 				return err

@@ -35,6 +35,7 @@ func ContractIn(t *testing.T, newStore func(*testing.T) blob.Store, open func(la
 		{"the layout evolves", evolves},
 		{"a commit is whole whichever request fails", failures},
 		{"tidy deletes only what nothing needs", tidies},
+		{"a table that lacks a file keeps its orphans", lacks},
 		{"a writer that slept through a tidy is refused", sleepers},
 	} {
 		t.Run(clause.name, func(t *testing.T) {
@@ -253,6 +254,18 @@ func tidies(s *trial) {
 	s.WantFiles(s.reopen(), 1, 2)
 	s.WantMarks(s.Load(), mark(1))
 	s.WantFiles(s.Commit(lake.Change{Add: s.Store(4)}), 1, 2, 4)
+}
+
+func lacks(s *trial) {
+	base := s.Commit(lake.Change{Layout: Layout(), Add: append(s.Store(0), File(1))})
+	s.Tidy(time.Hour, time.Hour) // which has no orphan to doubt
+	orphan := s.Store(2)[0].Name
+	_, err := s.Table.Tidy(s.Context(), lake.Upkeep{Now: s.Now.AddDate(0, 1, 0), SnapshotsKept: time.Hour, OrphanAge: time.Hour})
+	s.Want(err, lake.ErrNotWhole)
+	s.WantStored(true, orphan)
+	s.Commit(lake.Change{Remove: s.Files(base)[1:]})
+	s.Tidy(time.Hour, time.Hour)
+	s.WantStored(false, orphan)
 }
 
 func sleepers(s *trial) {

@@ -1,39 +1,17 @@
 package rows
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"os"
 	"testing"
 	"unicode/utf8"
 
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
 	"google.golang.org/protobuf/proto"
-)
 
-// withoutChecksums zeroes the checksum of each page, which means none, so that changed values reach their decoders.
-func withoutChecksums(file []byte) []byte {
-	for _, group := range must(parquet.OpenFile(bytes.NewReader(file), int64(len(file)))).Metadata().RowGroups {
-		for _, column := range group.Columns {
-			chunk := file[cmp.Or(column.MetaData.DictionaryPageOffset, column.MetaData.DataPageOffset):][:column.MetaData.TotalCompressedSize]
-			for len(chunk) > 0 {
-				var header format.PageHeader
-				rest := bytes.NewReader(chunk)
-				must(0, thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(rest)).Decode(&header))
-				if sum := binary.AppendVarint(nil, int64(header.CRC)); header.CRC != 0 {
-					copy(chunk[bytes.Index(chunk, sum):], append(bytes.Repeat([]byte{0x80}, len(sum)-1), 0)) // a zero of that length
-				}
-				chunk = chunk[len(chunk)-rest.Len()+int(header.CompressedPageSize):]
-			}
-		}
-	}
-	return file
-}
+	"github.com/varvemq/varve/internal/lake/laketest"
+	"github.com/varvemq/varve/internal/lake/rows/typed"
+)
 
 func FuzzDataFile(f *testing.F) {
 	schema := must(LoadSchema("testdata/order.json"))
@@ -44,7 +22,7 @@ func FuzzDataFile(f *testing.F) {
 		seeds = append(seeds, rewritten(variedRows(3), options...))
 	}
 	for _, seed := range seeds {
-		seed = withoutChecksums(bytes.Clone(seed))
+		seed = laketest.WithoutChecksums(f, seed)
 		if _, err := read(seed); errors.Is(err, ErrDamaged) {
 			f.Fatal(err)
 		}
@@ -77,7 +55,7 @@ func FuzzBody(f *testing.F) {
 			t.Errorf("encoding/json disagrees about %q", body)
 		}
 		for _, name := range []string{"s.json", "s.avsc", "s.desc#shop.Order"} {
-			if schema, err := ParseSchema(name, data); err == nil {
+			if schema, err := typed.Parse(name, data); err == nil {
 				must(NewWriter(place, newTable(t, Spec{Schema: schema}).layout, Options{Schema: schema})).Discard()
 			}
 		}

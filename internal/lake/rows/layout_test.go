@@ -8,10 +8,11 @@ import (
 	"testing"
 
 	"github.com/varvemq/varve/internal/lake"
+	"github.com/varvemq/varve/internal/lake/rows/typed"
 )
 
 func schemaOf(properties string) *Schema {
-	return must(ParseSchema("s.json", []byte(`{"properties":{`+properties+`}}`)))
+	return must(typed.Parse("s.json", []byte(`{"properties":{`+properties+`}}`)))
 }
 
 func TestAddedFieldsEvolveTheLayout(t *testing.T) {

@@ -7,6 +7,3 @@ type Schema = typed.Schema
 
 // LoadSchema reads a schema file: x.json, x.avsc, or x.desc#package.Message.
 func LoadSchema(name string) (*Schema, error) { return typed.Load(name) }
-
-// ParseSchema is LoadSchema for a file's content.
-func ParseSchema(name string, data []byte) (*Schema, error) { return typed.Parse(name, data) }

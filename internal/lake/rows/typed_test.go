@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/varvemq/varve/internal/lake"
+	"github.com/varvemq/varve/internal/lake/rows/typed"
 )
 
 // decoded returns, as parquet-go reads them, each row's decoded body in JSON without its nulls, or else "! " and the reason.
@@ -110,7 +111,7 @@ func TestJSONBodies(t *testing.T) {
 }
 
 func TestASharedBaseIsNotTakenForRecursion(t *testing.T) {
-	schema := must(ParseSchema("s.json", []byte(`{"$ref":"#/base","base":{"properties":{"id":{"type":"integer"}}},"properties":{"child":{"$ref":"#/base"}}}`)))
+	schema := must(typed.Parse("s.json", []byte(`{"$ref":"#/base","base":{"properties":{"id":{"type":"integer"}}},"properties":{"child":{"$ref":"#/base"}}}`)))
 	wantDecoded(t, schema, `{"id":1,"child":{"id":2}}`, `{"child":{"id":2},"id":1}`)
 }
 
@@ -141,7 +142,7 @@ func TestAvroBodies(t *testing.T) {
 		"\x02\x01\x08", "! weight: the union has no branch 4",
 		"", "! id: the body is cut short",
 	)
-	nulls := must(ParseSchema("n.avsc", []byte(`{"type":"record","name":"N","fields":[{"name":"a","type":{"type":"array","items":"null"}}]}`)))
+	nulls := must(typed.Parse("n.avsc", []byte(`{"type":"record","name":"N","fields":[{"name":"a","type":{"type":"array","items":"null"}}]}`)))
 	wantDecoded(t, nulls, "\xfe\xff\xff\xff\xff\xff\xff\x7f\x00", "! a: the body has more than 250000 values", "\x03\x00\x00", `{"a":[null,null]}`)
 }
 
@@ -180,7 +181,7 @@ func protoOrder(text string) string {
 }
 
 func protoSchema() *Schema {
-	return must(ParseSchema("shop.desc#shop.Order", must(proto.Marshal(orderDescriptors()))))
+	return must(typed.Parse("shop.desc#shop.Order", must(proto.Marshal(orderDescriptors()))))
 }
 
 const wholeProtoOrder = `id: 7 state: SENT placed {seconds: -1 nanos: 2000} items {sku: "a" part {sku: "b"}} items {} steps: [-1, 2]
@@ -240,7 +241,7 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		{"s.desc#shop.Nothing", whole, "has no fields"},
 		{"s.desc#shop.Order", string(must(proto.Marshal(set))), "--include_imports"},
 	} {
-		if _, err := ParseSchema(c[0], []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
+		if _, err := typed.Parse(c[0], []byte(c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s %.80q: got %v, want %q", c[0], c[1], err, c[2])
 		}
 	}
