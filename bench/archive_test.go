@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/varvemq/varve/internal/lake/rows"
+	"github.com/varvemq/varve/internal/lake/rows/typed"
 	"github.com/varvemq/varve/internal/loadgen"
 )
 
@@ -19,7 +19,7 @@ func TestEveryPartOfTheArchiveSuiteCanBeChosen(t *testing.T) {
 }
 
 func TestAnEventFillsEveryColumnOfItsSchema(t *testing.T) {
-	schema, err := rows.ParseSchema("event.json", eventSchema)
+	schema, err := typed.Parse("event.json", eventSchema)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/varvemq/varve/internal/config"
 	"github.com/varvemq/varve/internal/lake"
 	"github.com/varvemq/varve/internal/lake/rows"
+	"github.com/varvemq/varve/internal/lake/rows/typed"
 	"github.com/varvemq/varve/internal/state"
 )
 
@@ -104,7 +105,7 @@ func TestMisleadingFilesAreRewritten(t *testing.T) {
 		lies[1].Partition.Start, lies[1].Stats = lies[1].Partition.Start.Add(day), nil
 		// A file whose typed columns are null claims to come from the schema that they fit.
 		right := r.table.Schema.Fingerprint()
-		r.table.Schema, err = rows.ParseSchema("other.json", []byte(`{"type": "object", "properties": {"m": {"type": "integer"}}}`))
+		r.table.Schema, err = typed.Parse("other.json", []byte(`{"type": "object", "properties": {"m": {"type": "integer"}}}`))
 		r.ok(err)
 		lies = append(lies, r.table.Write(r.table.Read(files[3])...)...)
 		r.table.Spoil(lies[2], func(data []byte) []byte {
