@@ -14,7 +14,7 @@ import (
 var flipStride = flag.Int("flip-stride", 499, "Damage flips one of each so many bits of a table's metadata; 1 flips them all")
 
 // Damage checks that no flipped bit in a table's metadata makes upkeep delete a file that the table had.
-// Besides a sample of all bits, it flips those of each word, wherever that stands.
+// Besides a sample of all bits, it flips one in each word, wherever that stands.
 func Damage(t *testing.T, open func(lake.Place, lake.Publish) lake.Table, words ...string) {
 	const dir = "a/table"
 	in := func(store blob.Store) *Subject {
@@ -30,7 +30,8 @@ func Damage(t *testing.T, open func(lake.Place, lake.Publish) lake.Table, words 
 
 	for name, data := range files {
 		for bit := 0; bit < 8*len(data) && !strings.HasPrefix(name, dir+"/"+lake.DataDir); bit++ {
-			if bit%*flipStride != 0 && (bit%8 != 1 || !beginsWithAny(data[bit/8:], words)) {
+			sampled := bit%*flipStride == 0 && !testing.Short()
+			if !sampled && (bit%8 != 1 || !beginsWithAny(data[bit/8:], words)) {
 				continue
 			}
 			store, flipped := NewStore(), bytes.Clone(data)
