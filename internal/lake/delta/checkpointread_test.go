@@ -161,6 +161,16 @@ func TestACheckpointThatCouldNotBeReadIsNotWritten(t *testing.T) {
 	f.wantStored("_delta_log/00.json", "_delta_log/01.json")
 }
 
+func TestAFooterThatDecodesToOver48MiBIsRefused(t *testing.T) {
+	t.Parallel()
+	for groups, want := range map[int]bool{600: false, 1000: true} {
+		file := written(t, slices.Repeat([]action{{Txn: &txn{App: "job"}}}, groups), append(checkpointOptions(), parquet.MaxRowsPerRowGroup(1))...)
+		if _, err := actionsIn(file); (err != nil) != want || want && !strings.Contains(err.Error(), "too intricate") {
+			t.Errorf("with %d row groups: %v", groups, err)
+		}
+	}
+}
+
 // FuzzCheckpoint starts from pages without checksums, ours and another engine's. What is read must be fit to write again.
 func FuzzCheckpoint(f *testing.F) {
 	for _, version := range []int{1, 2} {
